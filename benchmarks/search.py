@@ -1,0 +1,114 @@
+"""Compare `auto` with the paper's methods on latents drawn by seed.
+
+    python benchmarks/search.py GROUP... [--arms ARM...]
+    python benchmarks/search_report.py
+
+Every finished run is appended to results/search.jsonl, and is never run again. Delete its lines to
+repeat an arm. Arms with a budget in seconds need a quiet machine.
+"""
+
+import argparse
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from contextlab.models.cached_chat import CachedChat
+from contextlab.records.frontier import BAND, READABLE, best, distinct, frontier
+from contextlab.records.specs import PAPER, SMALL_CHAT_MODEL, LatentTask, RunSpec, SearchSettings
+from contextlab.records.steps import Candidate, Step
+from contextlab.search.methods import search
+from contextlab.tasks.corpus import read_corpus
+from contextlab.tasks.index import find_index, index_path
+from contextlab.tasks.indexing import build_index
+from contextlab.tasks.latent import load_pair
+from contextlab.tasks.running import get_ready
+
+RESULTS = Path(__file__).parent / "results" / "search.jsonl"
+_DRAWN = random.Random(2027).sample(range(4096), 29)
+_NEURON = LatentTask(
+    index=random.Random(2027).randrange(1536), sae="neurons:12", model=SMALL_CHAT_MODEL
+)
+GROUPS = {
+    "short": [(LatentTask(index=index), 12) for index in _DRAWN[:10]],
+    "long": [(LatentTask(index=index), 36) for index in _DRAWN[10:13]],
+    "neuron": [(_NEURON, 12)],
+    "tuning": [(LatentTask(index=index), 12) for index in _DRAWN[13:]],
+}
+_MINUTE = SearchSettings(seconds=60, start_from="examples", children=8)
+ARMS = {
+    "full-epo": PAPER,
+    "auto": _MINUTE,
+    "auto-random": SearchSettings(seconds=10, start_from="random"),
+    "epo": replace(_MINUTE, method="epo"),
+    "epo-assist": replace(_MINUTE, method="epo-assist"),
+    "epo-inpaint": replace(_MINUTE, method="epo-inpaint"),
+}
+_SNAPSHOTS = (1, 3, 10, 30)
+
+
+def _short(candidate: Candidate | None) -> list[Any] | None:
+    if candidate is None:
+        return None
+    return [round(candidate.score, 4), round(candidate.cross_entropy, 4), candidate.text]
+
+
+def _snapshot(steps: list[Step]) -> dict[str, Any]:
+    found = [candidate for step in steps for candidate in step.found]
+    return {"band": _short(best(found, BAND)), "readable": _short(best(found, READABLE))}
+
+
+def run_arm(task: LatentTask, settings: SearchSettings) -> dict[str, Any]:
+    ready = get_ready(RunSpec(task=task, search=settings))
+    problem = ready.problem
+    if isinstance(problem.chat, CachedChat):  # A remembered reply would take no time.
+        problem = replace(problem, chat=problem.chat.source)
+    steps = list(search(problem, ready.spec.search))
+    found = [candidate for step in steps for candidate in step.found]
+    return {
+        "corpus_max": ready.setting.corpus_max,
+        "steps": steps[-1].index,
+        "seconds": round(steps[-1].seconds, 1),
+        "threads": torch.get_num_threads(),
+        "end": _snapshot(steps),
+        **{str(t): _snapshot([s for s in steps if s.seconds <= t]) for t in _SNAPSHOTS},
+        "distinct": [_short(one) for one in distinct(found)],
+        "frontier": [_short(one) for one in frontier(found) if one.cross_entropy <= BAND[1]],
+    }
+
+
+def stored() -> dict[tuple[str, int, str], dict[str, Any]]:
+    lines = RESULTS.read_text(encoding="utf-8").splitlines() if RESULTS.exists() else []
+    return {(row["group"], row["index"], row["arm"]): row for row in map(json.loads, lines)}
+
+
+def run(groups: list[str], arms: list[str]) -> None:
+    RESULTS.parent.mkdir(exist_ok=True)
+    for group, (task, tokens) in ((name, case) for name in groups for case in GROUPS[name]):
+        if find_index(task.sae, task.model) is None:
+            index = build_index(*load_pair(task.sae, task.model), read_corpus())
+            index.save(index_path(task.sae, task.model))
+        for arm in arms:
+            if (group, task.index, arm) not in stored():
+                row = {"group": group, "index": task.index, "arm": arm}
+                row |= run_arm(task, replace(ARMS[arm], tokens=tokens))
+                with RESULTS.open("a", encoding="utf-8") as results:
+                    results.write(json.dumps(row) + "\n")
+                print(group, task.index, arm, row["end"], flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("groups", nargs="+", choices=GROUPS)
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
+    given = parser.parse_args()
+    run(given.groups, given.arms)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from contextlab.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Language models, SAEs, infillers and chat helpers, and all their quirks."""

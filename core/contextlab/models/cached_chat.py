@@ -1,0 +1,20 @@
+"""A chat helper that never pays twice for the same request."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from contextlab.models.chat import Chat, Reply, Request
+from contextlab.store import cache
+
+
+class CachedChat:
+    def __init__(self, chat: Chat) -> None:
+        self.source, self.identity = chat, chat.identity
+
+    def ask(self, request: Request, checkpoint: Callable[[], None]) -> Reply:
+        key = ["chat", self.identity, asdict(request)]
+        if isinstance(known := cache.recall(key), str):
+            return Reply(known, 0, cached=True)
+        reply = self.source.ask(request, checkpoint)
+        cache.remember(key, reply.text)
+        return reply

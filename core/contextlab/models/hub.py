@@ -1,0 +1,97 @@
+"""Loading from the Hugging Face Hub or a folder, with progress and readable failures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub.errors import GatedRepoError
+from tqdm import tqdm
+
+from contextlab.errors import InputError, first_line
+from contextlab.models.kernels import accelerate
+from contextlab.progress import Report
+
+DOWNLOADING = "Downloading"
+_MODEL_FILES = ["*.json", "*.txt", "*.jinja", "*.model", "model*.safetensors", "adapter*"]
+_OTHER_FORMATS = ["*/*"]
+
+
+def pick_device() -> tuple[torch.device, torch.dtype]:
+    """A CUDA GPU if there is one, in bfloat16 if it is native there; otherwise CPU float32."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu"), torch.float32
+    native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.device("cuda"), torch.bfloat16 if native else torch.float32
+
+
+@contextmanager
+def loading(kind: str, name: str) -> Iterator[None]:
+    """Turn the many ways in which a load can fail into one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except GatedRepoError as error:
+        raise InputError(
+            f"The {kind} {name!r} is gated. Accept its licence on its Hugging Face page, "
+            "then run `hf auth login`."
+        ) from error
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"The {kind} {name!r} needs to run code from its repository. Only an infiller may, "
+                "and only with your yes: --trust-remote-code, or the box under Helpers."
+            ) from error
+        raise InputError(
+            f"Could not load the {kind} {name!r}: {first_line(error)} "
+            "Check the name or folder, and the network if it has not been downloaded yet."
+        ) from error
+
+
+def _download(name: str, report: Report) -> None:
+    """Fetch a model that is not on disk yet, reporting bytes as they arrive."""
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            if self.unit == "B" and self.total:
+                size = f"{self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"
+                report(f"{DOWNLOADING} {name}: {size}", min(self.n / self.total, 1.0))
+
+    report(f"{DOWNLOADING} {name}", None)
+    snapshot_download(
+        name, allow_patterns=_MODEL_FILES, ignore_patterns=_OTHER_FORMATS, tqdm_class=Bar
+    )
+
+
+def _on_disk(name: str) -> bool:
+    weights = ("model.safetensors", "model.safetensors.index.json")
+    return Path(name).is_dir() or any(
+        isinstance(try_to_load_from_cache(name, file), str) for file in weights
+    )
+
+
+def pretrained(
+    auto_class: Any, name: str, report: Report, remote_code: bool = False
+) -> tuple[Any, Any]:
+    """A frozen model on the best device, and its tokenizer."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    device, dtype = pick_device()
+    with loading("model", name):
+        if not _on_disk(name):
+            _download(name, report)
+        report(f"Loading {name}", None)
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=remote_code)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=remote_code)
+        if getattr(config, "activation_function", None) == "gelu_new":
+            config.activation_function = "gelu_pytorch_tanh"  # the same function, fused
+        model = auto_class.from_pretrained(
+            name, config=config, dtype=dtype, trust_remote_code=remote_code
+        )
+    model.to(device).eval().requires_grad_(False)
+    accelerate(model)
+    return model, tokenizer

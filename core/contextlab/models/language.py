@@ -1,0 +1,151 @@
+"""A causal language model, seen the same way whatever its architecture."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForCausalLM
+
+from contextlab.errors import InputError
+from contextlab.models.hub import pretrained
+from contextlab.models.kernels import Product
+from contextlab.models.vocabulary import Vocabulary
+from contextlab.progress import Report, silent
+
+
+@dataclass(frozen=True)
+class Site:
+    """A place to read activations, such as a block's input or its MLP's output."""
+
+    layer: int
+    point: Literal["resid_pre", "resid_post", "mlp_out", "neurons"] = "resid_post"
+
+
+class _Reached(Exception):
+    """Ends a forward pass at the site that was asked for."""
+
+
+class LanguageModel:
+    """A frozen Hugging Face model with its vocabulary. Hold `lock` while hooks are on it."""
+
+    def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
+        self.name, self.model = name, model
+        self.config = model.config.get_text_config()
+        self.trunk = getattr(model.base_model, "language_model", model.base_model)
+        blocks = getattr(self.trunk, "layers", None) or getattr(self.trunk, "h", None)
+        if blocks is None:
+            raise InputError(f"{name!r} is not laid out like GPT-2, Llama, Gemma, Qwen or NeoX.")
+        self.blocks: nn.ModuleList = blocks
+        self.embed = model.get_input_embeddings()
+        self.head = model.get_output_embeddings()
+        self.device: torch.device = self.embed.weight.device
+        self.vocabulary = Vocabulary(tokenizer, rows=len(self.embed.weight))
+        self.lock = threading.RLock()
+
+    @property
+    def width(self) -> int:
+        return int(self.embed.weight.shape[1])
+
+    @property
+    def context(self) -> int:
+        return int(self.config.max_position_embeddings)
+
+    @property
+    def revision(self) -> str:
+        return getattr(self.model.config, "_commit_hash", None) or "local"
+
+    @cached_property
+    def _embeddings(self) -> Product:
+        return Product(self.embed.weight)
+
+    def along_tokens(self, directions: Tensor) -> Tensor:
+        """[..., d_model] -> [..., vocab]: the dot product with each token's input embedding."""
+        products = self._embeddings(directions.to(self.embed.weight.dtype)).float()
+        # Gemma scales inside its embedding module, so the weight alone is too small.
+        return products * float(getattr(self.embed, "embed_scale", 1.0))
+
+    @cached_property
+    def _whitening(self) -> tuple[Tensor, Tensor]:
+        rows = self.embed.weight[:: max(len(self.embed.weight) // 6000, 1)].float()
+        covariance = Product((rows - rows.mean(0)).T)((rows - rows.mean(0)).T.contiguous())
+        covariance.diagonal().add_(0.3 * covariance.diagonal().mean())
+        return rows.mean(0), torch.linalg.inv(covariance)
+
+    def likeness(self, tokens: list[int]) -> Tensor:
+        """[n, d_model]: for `along_tokens`, directions in which similar tokens score highest.
+        Whitening removes the few directions that all embeddings share."""
+        mean, inverse = self._whitening
+        return (self.embed.weight[tokens].float() - mean) @ inverse
+
+    def logits(self, hidden: Tensor, head: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """Final hidden states [..., d_model] -> float32 [..., vocab], soft-capped as Gemma's."""
+        return self._capped((head or self.head)(hidden).float())
+
+    def logit_of(self, hidden: Tensor, tokens: Tensor) -> Tensor:
+        """[n, d_model] and [n] -> [n]: one token's logit for each state."""
+        logits = torch.linalg.vecdot(hidden.float(), self.head.weight[tokens].float())
+        return self._capped(logits if self.head.bias is None else logits + self.head.bias[tokens])
+
+    def _capped(self, logits: Tensor) -> Tensor:
+        cap = getattr(self.config, "final_logit_softcapping", None)
+        return torch.tanh(logits / cap) * cap if cap else logits
+
+    def partial_head(self, tokens: Tensor) -> Product:
+        """The head for some tokens [n] only, to pass to `logits`."""
+        bias = self.head.bias
+        return Product(self.head.weight[tokens], None if bias is None else bias[tokens])
+
+    def _tap(self, site: Site, keep: Callable[[Tensor], None]) -> Any:
+        if not 0 <= site.layer < len(self.blocks):
+            raise InputError(
+                f"{self.name} has layers 0 to {len(self.blocks) - 1}: no {site.layer}."
+            )
+        block: Any = self.blocks[site.layer]
+        if site.point == "resid_pre":
+            return block.register_forward_pre_hook(lambda _, args: keep(args[0]))
+        if site.point == "neurons":
+            names = ("down_proj", "c_proj", "dense_4h_to_h")
+            down = next(getattr(block.mlp, name) for name in names if hasattr(block.mlp, name))
+            return down.register_forward_pre_hook(lambda _, args: keep(args[0]))
+        if site.point == "mlp_out":
+            # Gemma normalises the MLP's output before adding it to the stream.
+            block = getattr(block, "post_feedforward_layernorm", block.mlp)
+        return block.register_forward_hook(lambda _, args, output: keep(output))
+
+    @contextmanager
+    def reading(self, site: Site | None, stop: bool = False) -> Iterator[list[Tensor]]:
+        """Collect the activations at a site. With `stop`, the pass goes no further."""
+        seen: list[Tensor] = []
+
+        def keep(activations: Tensor) -> None:
+            seen.append(activations)
+            if stop:
+                raise _Reached
+
+        with self.lock:
+            handle = self._tap(site, keep) if site else None
+            try:
+                with suppress(_Reached):
+                    yield seen
+            finally:
+                if handle:
+                    handle.remove()
+
+    @torch.no_grad()
+    def activations(self, ids: Tensor, site: Site) -> Tensor:
+        """ids [batch, seq] -> float32 [batch, seq, width of the site]."""
+        with self.reading(site, stop=True) as seen:
+            self.trunk(input_ids=ids.to(self.device), use_cache=False)
+        return seen[0].float()
+
+    def width_at(self, site: Site) -> int:
+        return self.activations(torch.tensor([[self.vocabulary.bos]]), site).shape[-1]
+
+
+def load_language_model(name: str, report: Report = silent) -> LanguageModel:
+    return LanguageModel(name, *pretrained(AutoModelForCausalLM, name, report))

@@ -1,0 +1,1 @@
+"""Plain records: settings, candidates, steps and the frontier. No torch."""

@@ -1,0 +1,1 @@
+"""Templates, objectives and the scorers that judge a text."""

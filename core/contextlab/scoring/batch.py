@@ -1,0 +1,102 @@
+"""A batch whose scores are known, and whose cross-entropies are worked out on demand."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from contextlab.models.vocabulary import Ids
+from contextlab.scoring.layout import PAD, Rows
+from contextlab.scoring.objectives import SCORE, Objective, total
+from contextlab.scoring.passes import FRESH, Passes
+from contextlab.scoring.results import Parent, Scored
+
+_LIKELY_TOKENS = 4096
+# Two projections of different shapes round differently, and a floor must stay a floor.
+_ROUNDING = {torch.float32: 1e-4, torch.bfloat16: 2e-2}
+
+
+def as_scored(
+    objective: Objective, spans: Sequence[Ids], rows: Rows, values: Tensor, surprisals: Tensor
+) -> list[Scored]:
+    """values [batch, columns, 2] and surprisals [batch, width] as plain records."""
+    totals = total(objective, values, rows).tolist()
+    per_token = values[..., SCORE].tolist() if objective.site else [[]] * len(spans)
+    return [
+        Scored(ids, guide, score, sum(nll[:n]) / n, tuple(heat[:n]), tuple(nll[:n]))
+        for ids, n, (guide, score), heat, nll in zip(
+            spans, map(len, spans), totals, per_token, surprisals.tolist(), strict=True
+        )
+    ]
+
+
+class Batch:
+    @torch.no_grad()
+    def __init__(
+        self,
+        passes: Passes,
+        spans: Sequence[Ids],
+        rows: Rows,
+        sources: Tensor,
+        parents: Sequence[Parent],
+    ) -> None:
+        self._passes, self._spans, self._parents = passes, spans, parents
+        lm, width, columns = passes.lm, passes.grid.width, passes.grid.columns
+        fresh = (sources == FRESH) & (rows.ids != PAD)
+        order = fresh.sum(1).argsort(stable=True)
+        readings = passes.run(rows[order], sources[order], parents, stop=False)
+        token = (fresh[order].flatten().cumsum(0).view_as(fresh) - 1)[order.argsort(), :width]
+        self._rows, self._hidden = rows.to(lm.device), readings.hidden
+        self._values = readings.values[order.argsort()]
+        self.guides, self.scores = total(passes.objective, self._values, self._rows).cpu().T
+        """Each [batch], on the CPU."""
+
+        # Up to its first fresh token, a span is predicted by its parent. After it, by itself.
+        new = (fresh & rows.span)[:, :width]
+        first = new.byte().argmax(1)
+        self._open = new & (torch.arange(width) > first[:, None])
+        self._predictor, self._labels = token.roll(1, dims=1), rows.ids[:, :width]
+        if parents:
+            parent = sources[:, 0].clamp(min=0) // columns
+            hidden = torch.stack([p.hidden for p in parents])[parent, first]
+            normalisers = torch.stack([p.normalisers for p in parents])[parent, first]
+            known = torch.stack([p.surprisals for p in parents])[parent]
+        else:
+            hidden = passes.opening.expand(len(rows), -1)
+            normalisers = passes.normalisers(passes.opening[None])
+            known = normalisers.new_zeros(len(rows), width)
+        self._known = known * (torch.arange(width) < first[:, None]).to(lm.device)
+        every = torch.arange(len(rows))
+        edited = self._labels[every, first].to(lm.device)
+        self._known[every, first] = normalisers - lm.logit_of(hidden, edited)
+
+    def _surprisals(self, picked: Tensor, likely: Tensor | None = None) -> Tensor:
+        """[picked, width]. With `likely`, all other tokens are taken to be impossible."""
+        lm, unknown = self._passes.lm, self._open[picked]
+        hidden = self._hidden[self._predictor[picked][unknown]]
+        labels = self._labels[picked][unknown].to(lm.device)
+        found = self._passes.normalisers(hidden, likely) - lm.logit_of(hidden, labels)
+        if likely is not None:
+            # A label outside the likely tokens adds its own share to the normaliser.
+            found = torch.where(torch.isin(labels, likely), found, found.logaddexp(found * 0))
+        return self._known[picked].masked_scatter(unknown.to(lm.device), found)
+
+    @torch.no_grad()
+    def floors(self) -> Tensor:
+        """[batch], on the CPU: no span's cross-entropy is below its floor. Needs parents."""
+        mass = torch.stack([parent.mass for parent in self._parents]).sum(0)
+        likely = mass.topk(min(_LIKELY_TOKENS, len(mass) // 2), sorted=False).indices
+        surprisals = self._surprisals(torch.arange(len(self._spans)), likely)
+        return (surprisals.sum(1) / self._rows.span.sum(1)).cpu() - _ROUNDING[self._hidden.dtype]
+
+    @torch.no_grad()
+    def finish(self, indices: Iterable[int]) -> list[Scored]:
+        """The exact figures of some of the spans."""
+        picked = torch.tensor(list(indices), dtype=torch.long)
+        return as_scored(
+            self._passes.objective,
+            [self._spans[index] for index in picked.tolist()],
+            self._rows[picked],
+            self._values[picked],
+            self._surprisals(picked),
+        )

@@ -1,0 +1,95 @@
+"""Objectives: what a text's score is.
+
+An objective reads two values per token, the guide and the score, then totals them for each row.
+The score is what is reported. The guide is what a search follows: it still has a slope where the
+score is flat, as when a latent is off.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import torch
+from torch import Tensor
+
+from contextlab.models.language import LanguageModel, Site
+from contextlab.models.vocabulary import Ids
+from contextlab.scoring.layout import Rows
+
+GUIDE, SCORE = 0, 1
+_SLOPE_WHEN_OFF = 0.1
+
+
+class Objective(Protocol):
+    @property
+    def site(self) -> Site | None:
+        """Where it reads. None is the final hidden state."""
+
+    @property
+    def continuations(self) -> Sequence[Ids]:
+        """Token sequences whose likelihood it needs, each straight after the template."""
+
+    def read(self, hidden: Tensor, roles: Tensor) -> Tensor:
+        """hidden [tokens, d] and roles [tokens] -> [tokens, 2]."""
+
+    def weights(self, values: Tensor, rows: Rows) -> Tensor:
+        """values [batch, columns, 2] -> [batch, columns]: each column's share of the total."""
+
+
+def total(objective: Objective, values: Tensor, rows: Rows) -> Tensor:
+    """values [batch, columns, 2] -> [batch, 2]."""
+    return (values * objective.weights(values.detach(), rows)[..., None]).sum(1)
+
+
+@dataclass(frozen=True)
+class Activation:
+    """A latent's activation over the span."""
+
+    site: Site
+    latent: Callable[[Tensor], tuple[Tensor, Tensor]]
+    """hidden [tokens, d] -> the pre-activation and the activation, each [tokens]."""
+    reduce: Literal["max", "mean"] = "max"
+    continuations: Sequence[Ids] = ()
+
+    def read(self, hidden: Tensor, roles: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            before, after = self.latent(hidden.float())
+        if self.reduce == "mean":
+            # Tokens where the latent is off add nothing to the score, so they should count little.
+            before = torch.where(after == 0, before * _SLOPE_WHEN_OFF, before)
+        return torch.stack([before, after], dim=-1)
+
+    def weights(self, values: Tensor, rows: Rows) -> Tensor:
+        if self.reduce == "mean":
+            return rows.span / rows.span.sum(1, keepdim=True)
+        guide, score = values.masked_fill(~rows.span[..., None], -torch.inf).unbind(-1)
+        # The highest activation, with ties (all off, say) going to the highest guide.
+        peak = guide.masked_fill(score < score.amax(1, keepdim=True), -torch.inf).argmax(1)
+        return torch.nn.functional.one_hot(peak, values.shape[1]).float()
+
+
+class LogitDifference:
+    """log p(target) - log p(source), each scored whole. For single tokens, their logits' gap."""
+
+    site = None
+
+    def __init__(self, lm: LanguageModel, target: Ids, source: Ids) -> None:
+        self._lm, self.continuations = lm, (target, source)
+        self._first = lm.partial_head(torch.tensor([target[0], source[0]], device=lm.device))
+        self._later = torch.tensor(target[1:] + source[1:], dtype=torch.long, device=lm.device)
+        signs = [1.0] * len(target[1:]) + [-1.0] * len(source[1:])
+        self._signs = torch.tensor(signs, device=lm.device)
+
+    def read(self, hidden: Tensor, roles: Tensor) -> Tensor:
+        first = self._lm.logits(hidden, self._first)
+        values = first[:, 0] - first[:, 1]
+        if len(self._later):
+            later = (roles > 0).nonzero()[:, 0]
+            which = roles[later] - 1
+            log_probs = self._lm.logits(hidden[later]).log_softmax(-1)
+            picked = log_probs.gather(1, self._later[which, None])[:, 0]
+            values = values.index_put((later,), picked * self._signs[which])
+        return values[:, None].expand(-1, 2)
+
+    def weights(self, values: Tensor, rows: Rows) -> Tensor:
+        return (rows.roles >= 0).float()

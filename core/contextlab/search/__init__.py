@@ -1,0 +1,1 @@
+"""Search methods. They know a template and an objective, never which task it is."""

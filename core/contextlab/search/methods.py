@@ -1,0 +1,90 @@
+"""The table of methods, and the loop that turns any of them into a stream of steps."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+
+from contextlab.errors import InputError
+from contextlab.records.specs import Method, SearchSettings
+from contextlab.records.steps import Step
+from contextlab.search import assist, inpaint
+from contextlab.search.arena import Arena
+from contextlab.search.auto import Auto
+from contextlab.search.epo import Epo, Proposer, spread_weights
+from contextlab.search.problem import Problem
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: Callable[[Arena], Iterator[None]]
+    """Yields once it has its starting texts, and again after each step."""
+    chats: bool = False
+    infills: bool = False
+
+
+def _epo(chats: bool = False, infills: bool = False) -> Recipe:
+    def steps(arena: Arena) -> Iterator[None]:
+        settings = arena.settings
+        proposers = [Proposer("helper", settings.assist_every, assist.rewrite)] * chats
+        proposers += [Proposer("infill", settings.inpaint_every, inpaint.inpaint)] * infills
+        return Epo(arena, spread_weights(settings.population), proposers).steps()
+
+    return Recipe(steps, chats, infills)
+
+
+def _examples(arena: Arena) -> Iterator[None]:
+    if not (spans := arena.spans(arena.problem.examples)):
+        raise InputError("The corpus method needs examples, and this task has none to offer.")
+    arena.tried += len(spans)
+    arena.record(arena.scorer.score(spans), "corpus")
+    yield
+
+
+RECIPES: dict[Method, Recipe] = {
+    "auto": Recipe(lambda arena: Auto(arena).steps()),
+    "epo": _epo(),
+    "epo-assist": _epo(chats=True),
+    "epo-inpaint": _epo(infills=True),
+    "epo-assist-inpaint": _epo(chats=True, infills=True),
+    "gcg": Recipe(lambda arena: Epo(arena, [0.0]).steps()),
+    "llm": Recipe(assist.black_box, chats=True),
+    "corpus": Recipe(_examples),
+}
+
+
+class _Halt(Exception):
+    """Abandons the step in progress."""
+
+
+def search(
+    problem: Problem, settings: SearchSettings, stopped: Callable[[], bool] = lambda: False
+) -> Iterator[Step]:
+    """Steps until the budget is spent, the method ends, or `stopped`, which is asked several
+    times a second. Step 0 holds the starting texts, and is always finished."""
+    arena = Arena(problem, settings)
+    began = time.perf_counter()
+
+    def checkpoint() -> None:
+        if stopped() or (settings.seconds and time.perf_counter() - began >= settings.seconds):
+            raise _Halt
+
+    def step(index: int) -> Step:
+        found, notes = arena.take_news()
+        return Step(index, time.perf_counter() - began, arena.tried, found, notes, arena.usage)
+
+    method = RECIPES[settings.method].steps(arena)
+    for index in count():
+        try:
+            problem.scorer.passes.checkpoint()
+            next(method)
+        except (_Halt, StopIteration):
+            break
+        problem.scorer.passes.checkpoint = checkpoint
+        yield step(index)
+        if index == settings.steps:
+            break
+    problem.scorer.passes.checkpoint = lambda: None
+    # What a step had scored before it was cut short still counts.
+    if (last := step(index)).found or last.notes or (settings.seconds and index > 1):
+        yield last

@@ -1,0 +1,71 @@
+"""What a text must obey to be a candidate: its length, the bans, the pins, and its own tokens."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+
+import torch
+
+from contextlab.errors import InputError
+from contextlab.models.vocabulary import Ids
+from contextlab.records.specs import SearchSettings
+from contextlab.records.words import spellings
+from contextlab.scoring.packed import Scorer
+
+
+def _find(run: Ids, ids: Ids) -> int | None:
+    return next((at for at in range(len(ids)) if ids[at : at + len(run)] == run), None)
+
+
+class Rules:
+    def __init__(self, scorer: Scorer, settings: SearchSettings) -> None:
+        self._frame, self._width = scorer.frame, scorer.grid.width
+        self._bans = {word: spellings(word) for word in settings.ban}
+        vocabulary = scorer.lm.vocabulary
+        allowed = vocabulary.writable.clone()
+        for ban in self._bans.values():
+            allowed &= torch.tensor([not ban.search(text) for text in vocabulary.strings])
+        self.allowed = allowed.to(scorer.lm.device)
+        """[vocab] bool: the tokens that may be proposed."""
+        self.start: Ids = ()
+        self._pins: list[Ids] = []
+        if settings.start is not None:
+            self._read_start(settings.start, settings.pin)
+
+    def _read_start(self, text: str, pins: Iterable[str]) -> None:
+        self.start = self._frame.encode(text)
+        if len(self.start) > self._width:
+            raise InputError(
+                f"The starting text has {len(self.start)} tokens, but the longest span is "
+                f"{self._width}. Shorten it or allow more tokens."
+            )
+        if banned := self._banned(text):
+            raise InputError(f"The starting text holds the banned word {banned!r}.")
+        (text,) = self._frame.decode_all([self.start])
+        ends = list(accumulate(map(len, self._frame.pieces(text))))
+        for phrase in map(str.strip, pins):
+            whole_word = spellings(phrase).search(text)
+            exact = whole_word and whole_word[0] == phrase
+            first = whole_word.start() if whole_word and exact else text.find(phrase)
+            tokens = zip(self.start, [0, *ends], ends, strict=False)
+            last = first + len(phrase)
+            # An empty piece is the first half of the character that follows it.
+            self._pins.append(tuple(t for t, a, b in tokens if a < last and max(b, a + 1) > first))
+
+    def _banned(self, text: str) -> str | None:
+        return next((word for word, ban in self._bans.items() if ban.search(text)), None)
+
+    def free(self, ids: Ids) -> list[int]:
+        """The positions that are not pinned."""
+        runs = [(_find(run, ids) or 0, len(run)) for run in self._pins]
+        pinned = {at for start, size in runs for at in range(start, start + size)}
+        return [at for at in range(len(ids)) if at not in pinned]
+
+    def admit(self, spans: Iterable[Ids]) -> list[Ids]:
+        """The spans that obey every rule, in order and without repeats."""
+        fitting = [
+            span
+            for span in dict.fromkeys(spans)
+            if 0 < len(span) <= self._width and all(_find(r, span) is not None for r in self._pins)
+        ]
+        texts = self._frame.faithful(fitting)
+        return [span for span, text in texts.items() if not self._banned(text)]

@@ -1,0 +1,1 @@
+"""Where runs are kept, and the disposable cache. No torch."""

@@ -1,0 +1,164 @@
+"""The store of runs. A header row per run, and one appended row per step."""
+
+import secrets
+import sqlite3
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from contextlab import paths
+from contextlab.errors import InputError
+from contextlab.records.frontier import best
+from contextlab.records.run import ACTIVE, Header, Run, Status
+from contextlab.records.specs import RunSpec
+from contextlab.records.steps import Candidate, Setting, Step
+from contextlab.store.database import Database
+
+FORMAT = 1
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS runs (
+    id TEXT PRIMARY KEY, created TEXT NOT NULL, spec TEXT NOT NULL, status TEXT NOT NULL,
+    message TEXT NOT NULL DEFAULT '', loaded REAL, setting TEXT, best TEXT,
+    stop INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE IF NOT EXISTS steps (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, number INTEGER NOT NULL,
+    step TEXT NOT NULL, PRIMARY KEY (run, number)
+)"""
+_SPEC, _SETTING = TypeAdapter(RunSpec), TypeAdapter(Setting)
+_STEP, _CANDIDATE = TypeAdapter(Step), TypeAdapter(Candidate)
+
+
+def _json(adapter: TypeAdapter[Any], record: object) -> str:
+    return adapter.dump_json(record).decode()
+
+
+def _header(row: sqlite3.Row) -> Header:
+    return Header(
+        **{name: row[name] for name in ("id", "created", "status", "message", "loaded")},
+        spec=_SPEC.validate_json(row["spec"]),
+        best=_CANDIDATE.validate_json(row["best"]) if row["best"] else None,
+    )
+
+
+class Recorder:
+    """The one writer of a run. It holds a file lock, which the system frees if its process dies:
+    that is how readers tell a run that was interrupted from one that is going on."""
+
+    def __init__(self, database: Database, run_id: str, spec: RunSpec, lock: FileLock) -> None:
+        self.id, self.spec, self._database, self._lock = run_id, spec, database, lock
+        self._count = 0
+        self._best: list[Candidate] = []
+
+    def _set(self, **columns: object) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        query = f"UPDATE runs SET {assignments} WHERE id = ? AND status IN {ACTIVE}"
+        with self._database.transaction() as db:
+            db.execute(query, (*columns.values(), self.id))
+
+    def loading(self, message: str, done: float | None) -> None:
+        self._set(status="loading", message=message, loaded=done)
+
+    def begin(self, spec: RunSpec, setting: Setting) -> None:
+        spec_json, setting_json = _json(_SPEC, spec), _json(_SETTING, setting)
+        self._set(status="running", message="", loaded=None, spec=spec_json, setting=setting_json)
+
+    def append(self, step: Step) -> None:
+        leader = best([*self._best, *step.found])
+        with self._database.transaction() as db:
+            db.execute(
+                "INSERT INTO steps SELECT id, ?, ? FROM runs WHERE id = ?",
+                (self._count, _json(_STEP, step), self.id),
+            )
+            if leader:
+                self._best = [leader]
+                leader_json = _json(_CANDIDATE, leader)
+                db.execute("UPDATE runs SET best = ? WHERE id = ?", (leader_json, self.id))
+        self._count += 1
+
+    def stop_wanted(self) -> bool:
+        """Whether anyone has stopped or deleted the run."""
+        with self._database.transaction() as db:
+            row = db.execute("SELECT stop FROM runs WHERE id = ?", (self.id,)).fetchone()
+        return row is None or bool(row["stop"])
+
+    def end(self, status: Status, message: str = "") -> None:
+        try:
+            self._set(status=status, message=message, loaded=None)
+        finally:
+            self._lock.release()
+            Path(self._lock.lock_file).unlink(missing_ok=True)
+
+
+class RunStore:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or paths.home()
+        self._database = Database(self.folder / "runs.sqlite3", FORMAT, _SCHEMA)
+
+    def _lock(self, run_id: str) -> FileLock:
+        return FileLock(self.folder / "live" / f"{run_id}.lock", timeout=0, thread_local=False)
+
+    def create(self, spec: RunSpec) -> Recorder:
+        run_id = secrets.token_hex(5)
+        lock = self._lock(run_id)
+        with self._database.transaction() as db:
+            lock.acquire()
+            db.execute(
+                "INSERT INTO runs (id, created, spec, status) VALUES (?, ?, ?, 'queued')",
+                (run_id, datetime.now(UTC).isoformat(timespec="seconds"), _json(_SPEC, spec)),
+            )
+        return Recorder(self._database, run_id, spec, lock)
+
+    def _abandoned(self, run_id: str) -> bool:
+        try:
+            with self._lock(run_id) as lock:
+                pass
+        except Timeout:
+            return False
+        Path(lock.lock_file).unlink(missing_ok=True)
+        return True
+
+    def _mark_interrupted(self) -> None:
+        active = f"status IN {ACTIVE}"
+        with self._database.transaction() as db:
+            for (run_id,) in db.execute(f"SELECT id FROM runs WHERE {active}").fetchall():
+                if self._abandoned(run_id):
+                    mark = "UPDATE runs SET status = 'interrupted', message = ''"
+                    db.execute(f"{mark} WHERE id = ? AND {active}", (run_id,))
+
+    def headers(self) -> list[Header]:
+        """Every run, newest first."""
+        self._mark_interrupted()
+        with self._database.transaction() as db:
+            return [_header(row) for row in db.execute("SELECT * FROM runs ORDER BY rowid DESC")]
+
+    def get(self, run_id: str, known: Run | None = None) -> Run:
+        """A whole run. Given an earlier copy as `known`, only the new steps are read."""
+        self._mark_interrupted()
+        history = known.history if known else ()
+        with self._database.transaction() as db:
+            db.execute("BEGIN")
+            row = db.execute("SELECT * FROM runs WHERE id = ?", (run_id,)).fetchone()
+            query = "SELECT step FROM steps WHERE run = ? AND number >= ? ORDER BY number"
+            steps = db.execute(query, (run_id, len(history))).fetchall()
+        if row is None:
+            raise InputError(f"There is no run {run_id!r}. It may have been deleted.")
+        return Run(
+            **vars(_header(row)),
+            setting=_SETTING.validate_json(row["setting"]) if row["setting"] else None,
+            history=history + tuple(_STEP.validate_json(step) for (step,) in steps),
+        )
+
+    def stop(self, run_id: str) -> None:
+        """Ask a run to stop, whichever process owns it. One that has not begun stops at once."""
+        with self._database.transaction() as db:
+            status = "CASE status WHEN 'running' THEN status ELSE 'stopped' END"
+            query = f"UPDATE runs SET stop = 1, status = {status} WHERE id = ?"
+            db.execute(f"{query} AND status IN {ACTIVE}", (run_id,))
+
+    def delete(self, run_id: str) -> None:
+        with self._database.transaction() as db:
+            db.execute("DELETE FROM runs WHERE id = ?", (run_id,))

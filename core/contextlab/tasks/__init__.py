@@ -1,0 +1,1 @@
+"""Tasks turn a user's choice into a template and an objective."""

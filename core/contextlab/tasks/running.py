@@ -1,0 +1,95 @@
+"""From a run's specification to its steps: load what the task and the method need."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from contextlab.errors import InputError
+from contextlab.models.cached_chat import CachedChat
+from contextlab.models.chat import Chat, LocalChat
+from contextlab.models.hub import DOWNLOADING
+from contextlab.models.infill import Infiller, load_infiller
+from contextlab.models.shelf import shelved
+from contextlab.progress import Report, silent
+from contextlab.records.specs import MAX_SPAN_TOKENS, ChatSettings, RunSpec, SearchSettings, Task
+from contextlab.records.steps import Setting
+from contextlab.search.methods import RECIPES
+from contextlab.search.problem import Problem
+from contextlab.tasks import latent
+from contextlab.tasks.corpus import read_corpus
+from contextlab.tasks.prepared import Prepared, language_model
+
+_TASKS: dict[str, Callable[[Any, Report], Prepared]] = {"latent": latent.prepare}
+_PACKAGES = ("contextlab", "torch", "transformers")
+_REFERENCES = 8
+
+
+@dataclass(frozen=True)
+class Ready:
+    spec: RunSpec
+    """With every default resolved."""
+    setting: Setting
+    problem: Problem
+
+
+def prepare(task: Task, report: Report = silent) -> Prepared:
+    return _TASKS[task.kind](task, report)
+
+
+def warm(task: Task) -> None:
+    """Do the slow part of a first run ahead of time. Downloads wait until the user asks."""
+
+    def decline_downloads(message: str, done: float | None) -> None:
+        if message.startswith(DOWNLOADING):
+            raise InputError("Not downloaded yet.")
+
+    prepare(task, decline_downloads).lm.vocabulary.writable.any()
+
+
+@cache
+def _fillers() -> Sequence[str]:
+    return read_corpus()
+
+
+def load_chat(settings: ChatSettings, report: Report = silent) -> Chat:
+    if settings.url is None:
+        return CachedChat(LocalChat(language_model(settings.model, report)))
+    from contextlab.models.remote_chat import RemoteChat
+
+    return CachedChat(RemoteChat(settings, settings.url))
+
+
+def _infiller(settings: SearchSettings, report: Report) -> Infiller:
+    choice = settings.infiller, settings.trust_remote_code
+    return shelved(("infiller", *choice), lambda: load_infiller(*choice, report))
+
+
+def _width(prepared: Prepared, settings: SearchSettings) -> int:
+    start = len(prepared.frame.encode(settings.start)) if settings.start else 0
+    return settings.tokens or min(max(prepared.tokens, start), MAX_SPAN_TOKENS)
+
+
+def get_ready(spec: RunSpec, report: Report = silent) -> Ready:
+    prepared, settings = prepare(spec.task, report), spec.search
+    if settings.method == "llm" and not prepared.brief:
+        raise InputError("The llm method needs a description or an index to tell the chat model.")
+    lm, width, recipe = prepared.lm, _width(prepared, settings), RECIPES[settings.method]
+    problem = Problem(
+        scorer=prepared.scorer(width),
+        examples=prepared.examples(width),
+        fillers=_fillers(),
+        brief=prepared.brief if settings.method == "llm" else "",
+        chat=load_chat(settings.chat, report) if recipe.chats else None,
+        infiller=_infiller(settings, report) if recipe.infills else None,
+    )
+    versions = {name: version(name) for name in _PACKAGES} | prepared.versions
+    versions["model"] = f"{lm.name}@{lm.revision}"
+    versions["device"] = f"{lm.device.type}, {str(lm.model.dtype).removeprefix('torch.')}"
+    if problem.chat:
+        versions["chat"] = problem.chat.identity
+    spans = zip(problem.examples, prepared.frame.encode_all(problem.examples), strict=True)
+    references = prepared.score([text for text, ids in spans if ids][:_REFERENCES], "reference")
+    setting = Setting(versions, prepared.corpus_max, tuple(references))
+    return Ready(replace(spec, search=replace(settings, tokens=width)), setting, problem)

@@ -1,0 +1,113 @@
+"""The runs named in the URL, read from the store and kept up to date while they go on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import streamlit as st
+
+from contextlab.records.run import Run
+from contextlab.records.specs import Method, RunSpec
+from contextlab.store.runs import RunStore
+from contextlab.ui.board import board
+from contextlab.ui.figures import names
+from contextlab.ui.shell import explained, notice, small
+from contextlab.worker.background import Worker
+
+_POLL_SECONDS = 0.5
+_KNOWN = "runs.known"
+_NOTES_SHOWN = 3
+_ENDINGS = {"done": "Finished", "stopped": "Stopped", "interrupted": "Interrupted"}
+
+
+def _read(store: RunStore, ids: Sequence[str]) -> list[Run]:
+    known = st.session_state.get(_KNOWN, {})
+    runs = [store.get(run_id, known.get(run_id)) for run_id in ids]
+    st.session_state[_KNOWN] = {run.id: run for run in runs}
+    return runs
+
+
+def attach(store: RunStore, kind: str) -> list[Run]:
+    """The page's runs: those in the URL, else those it last showed, else any that is going on."""
+    last = f"{kind}.runs"
+    if not (ids := st.query_params.get_all("run") or st.session_state.get(last)):
+        going = [one for one in store.headers() if one.active and one.spec.task.kind == kind]
+        ids = [one.id for one in going[-1:]] if ids is None else []
+    runs = []
+    with explained():
+        runs = [run for run in _read(store, ids) if run.spec.task.kind == kind]
+    show(kind, [run.id for run in runs])
+    return runs
+
+
+def show(kind: str, ids: list[str]) -> None:
+    if ids:
+        st.session_state[f"{kind}.runs"] = ids
+    else:
+        st.session_state.pop(f"{kind}.runs", None)
+    if st.query_params.get_all("run") != ids:
+        st.query_params["run"] = ids
+
+
+def start(worker: Worker, spec: RunSpec, methods: Sequence[Method]) -> None:
+    """Queue one run per method, and show them."""
+    specs = [replace(spec, search=replace(spec.search, method=method)) for method in methods]
+    show(spec.task.kind, [worker.submit(one) for one in specs])
+    st.rerun()
+
+
+def _state(run: Run) -> str:
+    if run.status == "queued":
+        return "Waiting for its turn"
+    if run.status in ("loading", "failed"):
+        return run.message if run.active else "Failed"
+    tried = run.history[-1].scored if run.history else 0
+    if not run.active:
+        work = f"{run.steps} steps, {run.seconds:.1f} s, {tried:,} texts tried"
+        return f"{_ENDINGS[run.status]} after {work}"
+    left = f" · about {run.seconds_left:.0f} s left" if run.steps and run.seconds_left else ""
+    return f"Step {run.steps} · {tried:,} texts tried{left}"
+
+
+def _status(store: RunStore, runs: Sequence[Run]) -> None:
+    going = [run for run in runs if run.active]
+    lines, button = st.columns([7, 1], vertical_alignment="center")
+    with lines.container(key="status", gap="xxsmall"):
+        for run, name in zip(runs, names(runs), strict=True):
+            calls, cached, tokens = vars(run.usage).values()
+            chat = f" · {calls} chat calls ({tokens:,} tokens), {cached} cached" * bool(
+                calls + cached
+            )
+            small(f"{run.spec.task.title} · {name} · {_state(run)}{chat}")
+        st.progress(going[0].loaded or going[0].share_done if going else runs[-1].share_done)
+    if button.button("Stop", icon=":material/stop:", disabled=not going, width="stretch"):
+        for run in reversed(going):
+            store.stop(run.id)
+
+
+def _notes(runs: Sequence[Run]) -> None:
+    for run in runs:
+        if run.status == "failed":
+            notice(run.message, "error")
+        if run.status == "interrupted":
+            notice("The process running this search ended. Every step it made is here.", "warning")
+        if notes := run.notes:
+            more = f"({len(notes) - _NOTES_SHOWN} earlier) " * (len(notes) > _NOTES_SHOWN)
+            notice(more + " ".join(notes[-_NOTES_SHOWN:]), "warning")
+
+
+def run_view(store: RunStore, runs: Sequence[Run]) -> None:
+    ids, live = [run.id for run in runs], any(run.active for run in runs)
+
+    @st.fragment(run_every=_POLL_SECONDS if live else None)
+    def view() -> None:
+        with explained():
+            now = _read(store, ids)
+            if live and not any(run.active for run in now):
+                st.rerun()  # Only a full rerun ends the polling.
+            _status(store, now)
+            with st.container(key="board"):
+                if any(run.candidates for run in now):
+                    board(now)
+            _notes(now)
+
+    view()

@@ -1,0 +1,76 @@
+"""What surrounds every page: navigation, style, the worker, and error messages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from html import escape
+from typing import Literal
+
+import streamlit as st
+
+from contextlab import paths
+from contextlab.errors import InputError
+from contextlab.store.runs import RunStore
+from contextlab.worker.background import Worker
+
+PAGES = {
+    "home": ("Home", ":material/home:"),
+    "latents": ("Latents", ":material/neurology:"),
+    "runs": ("Runs", ":material/history:"),
+}
+_NAVIGATED = "shell.navigated"
+
+
+@cache
+def asset(name: str) -> str:
+    return (paths.APP / "assets" / name).read_text(encoding="utf-8")
+
+
+def page(name: str) -> st.Page:
+    title, icon = PAGES[name]
+    file = paths.APP / "pages" / f"{name}.py"
+    return st.Page(file, title=title, icon=icon, url_path=name, default=name == "home")
+
+
+def navigate() -> None:
+    st.session_state[_NAVIGATED] = True
+    st.set_page_config(page_icon=":material/science:", layout="wide")
+    current = st.navigation([page(name) for name in PAGES], position="top")
+    st.set_page_config(page_title=f"{current.title} · ContextLab")
+    st.html(f"<style>{asset('style.css')}</style>")
+    with explained():
+        current.run()
+
+
+@st.cache_resource(show_spinner=False)
+def _worker(home: str) -> Worker:
+    return Worker(RunStore())
+
+
+def enter() -> Worker:
+    """Every page's first call."""
+    # On a fresh server, Streamlit runs a deep-linked page by itself, without app.py.
+    if _NAVIGATED not in st.session_state:
+        navigate()
+        st.stop()
+    return _worker(str(paths.home()))
+
+
+def notice(text: str, kind: Literal["error", "warning", "info"] = "info") -> None:
+    """A message that may quote users or models. Streamlit's own would read it as Markdown."""
+    role = "alert" if kind == "error" else "status"
+    st.html(f'<div class="cl-notice cl-{kind}" role="{role}">{escape(text)}</div>')
+
+
+def small(text: str) -> None:
+    """A caption that may quote users or models."""
+    st.html(f'<div class="cl-small">{escape(text)}</div>')
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Show bad input as a message, and go on with the rest of the page."""
+    try:
+        yield
+    except InputError as error:
+        notice(str(error), "error")

@@ -1,0 +1,1 @@
+"""Carrying out runs: one at a time, written to the store as they go."""

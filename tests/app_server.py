@@ -1,0 +1,50 @@
+"""The real app in a process of its own."""
+
+import socket
+import subprocess
+import sys
+import time
+
+
+class App:
+    def __init__(self, folder, command=(sys.executable, "-m", "contextlab")):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.url, self.log = f"http://127.0.0.1:{self.port}", folder / "server.log"
+        self._command, self._folder = [*command, "--port", str(self.port), "--no-browser"], folder
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self._command, cwd=self._folder, stdout=log, stderr=log)
+        while self.process.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return self
+            time.sleep(0.05)
+        raise RuntimeError(self.log.read_text())
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.kill()
+        assert "Traceback" not in self.log.read_text()
+
+
+def fill(page, label, value):
+    box = page.get_by_label(label, exact=True).and_(page.locator("input, textarea"))
+    box.fill(str(value))
+    box.press("Tab")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).first.click()
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+    page.keyboard.press("Escape")

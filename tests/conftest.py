@@ -1,0 +1,41 @@
+import pytest
+from hypothesis import settings
+
+from contextlab.records.specs import SMALL_CHAT_MODEL
+from contextlab.tasks.prepared import language_model
+from tiny import GPT2, save_model, save_sae
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the user's runs, cache or keys."""
+    monkeypatch.setenv("CONTEXTLAB_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CONTEXTLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.delenv("CONTEXTLAB_CHAT_KEY", raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return language_model(GPT2)
+
+
+@pytest.fixture(scope="session")
+def smollm():
+    return language_model(SMALL_CHAT_MODEL)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a three-layer random Llama."""
+    return save_model("llama", tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="session")
+def tiny_sae(tmp_path_factory, tiny_model):
+    """The folder of a random SAE on that model, with no index."""
+    return save_sae(tmp_path_factory.mktemp("sae"), tiny_model)
