@@ -10,9 +10,12 @@ timed on scoring the same children alone. Only torch and transformers are needed
 import argparse
 import json
 import resource
+import runpy
 import statistics
+import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -119,18 +122,43 @@ def measure(
     return result
 
 
+def dreamy_seconds(checkout: Path, lm: LanguageModel, objective: Activation, tokens: int) -> float:
+    """A step of the reference implementation, with its own defaults, which are the paper's."""
+    stock, clock = stock_copy(lm), []
+    stock.model.requires_grad_(False)
+
+    def run(**inputs: Any) -> dict[str, Any]:
+        with stock.reading(objective.site) as seen:
+            logits = stock.model(**inputs, use_cache=False).logits
+        return {"logits": logits, "target": objective.latent(seen[0][:, 1:])[0].amax(1)}
+
+    def tick(*arguments: Any, **options: Any) -> bool:
+        clock.append(time.perf_counter())
+        return len(clock) > 2  # ends the run
+
+    epo = runpy.run_path(str(checkout / "dreamy" / "epo.py"))["epo"]
+    with redirect_stdout(sys.stderr):
+        epo(run, stock.model, lm.vocabulary.tokenizer, seq_len=tokens, callback=tick)
+    return (clock[2] - clock[0]) / 2
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--gemma", action="store_true")
+    parser.add_argument("--dreamy", type=Path, help="a checkout of Confirm-Solutions/dreamy")
     parser.add_argument("--layers", type=int, default=26, help="of the Gemma-shaped model")
     parser.add_argument("--latent", type=int, default=100)
     parser.add_argument("--tokens", type=int, default=PAPER.tokens)
     parser.add_argument("--steps", type=int, default=4)
     given = parser.parse_args()
     subject = gemma_shaped(given.layers) if given.gemma else starter(given.latent)
-    print(json.dumps(measure(*subject, given.tokens, given.steps), indent=2))
+    result = measure(*subject, given.tokens, given.steps)
+    if given.dreamy:
+        seconds = dreamy_seconds(given.dreamy, *subject[:2], given.tokens)
+        result["dreamy"] = {"seconds": seconds, "ratio": seconds / result["step_seconds"]}
+    print(json.dumps(result, indent=2))
 
 
 if __name__ == "__main__":
