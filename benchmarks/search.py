@@ -4,12 +4,14 @@
     python benchmarks/search_report.py
 
 Every finished run is appended to results/search.jsonl, and is never run again. Delete its lines to
-repeat an arm. Arms with a budget in seconds need a quiet machine.
+repeat an arm. Each run gets one core and is timed by the CPU clock, so that one copy of this script
+per core can work on different groups or arms.
 """
 
 import argparse
 import json
 import random
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -47,7 +49,7 @@ ARMS = {
     "epo-assist": replace(_MINUTE, method="epo-assist"),
     "epo-inpaint": replace(_MINUTE, method="epo-inpaint"),
 }
-_SNAPSHOTS = (1, 3, 10, 30)
+_SNAPSHOTS = (1, 3, 10, 30, 60)
 
 
 def _short(candidate: Candidate | None) -> list[Any] | None:
@@ -66,13 +68,12 @@ def run_arm(task: LatentTask, settings: SearchSettings) -> dict[str, Any]:
     problem = ready.problem
     if isinstance(problem.chat, CachedChat):  # A remembered reply would take no time.
         problem = replace(problem, chat=problem.chat.source)
-    steps = list(search(problem, ready.spec.search))
+    steps = list(search(problem, ready.spec.search, clock=time.process_time))
     found = [candidate for step in steps for candidate in step.found]
     return {
         "corpus_max": ready.setting.corpus_max,
         "steps": steps[-1].index,
         "seconds": round(steps[-1].seconds, 1),
-        "threads": torch.get_num_threads(),
         "end": _snapshot(steps),
         **{str(t): _snapshot([s for s in steps if s.seconds <= t]) for t in _SNAPSHOTS},
         "distinct": [_short(one) for one in distinct(found)],
@@ -107,6 +108,7 @@ def main() -> None:
     parser.add_argument("groups", nargs="+", choices=GROUPS)
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     given = parser.parse_args()
+    torch.set_num_threads(1)
     run(given.groups, given.arms)
 
 

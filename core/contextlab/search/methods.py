@@ -58,20 +58,23 @@ class _Halt(Exception):
 
 
 def search(
-    problem: Problem, settings: SearchSettings, stopped: Callable[[], bool] = lambda: False
+    problem: Problem,
+    settings: SearchSettings,
+    stopped: Callable[[], bool] = lambda: False,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> Iterator[Step]:
     """Steps until the budget is spent, the method ends, or `stopped`, which is asked several
     times a second. Step 0 holds the starting texts, and is always finished."""
     arena = Arena(problem, settings)
-    began = time.perf_counter()
+    began = clock()
 
     def checkpoint() -> None:
-        if stopped() or (settings.seconds and time.perf_counter() - began >= settings.seconds):
+        if stopped() or (settings.seconds and clock() - began >= settings.seconds):
             raise _Halt
 
     def step(index: int) -> Step:
         found, notes = arena.take_news()
-        return Step(index, time.perf_counter() - began, arena.tried, found, notes, arena.usage)
+        return Step(index, clock() - began, arena.tried, found, notes, arena.usage)
 
     method = RECIPES[settings.method].steps(arena)
     for index in count():
