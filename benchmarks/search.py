@@ -40,6 +40,7 @@ GROUPS = {
     "neuron": [(_NEURON, 12)],
     "tuning": [(LatentTask(index=index), 12) for index in _DRAWN[13:]],
 }
+# The rivals' settings are the best of those tried on the tuning latents (docs/benchmarks.md).
 _MINUTE = SearchSettings(seconds=60, start_from="examples", children=8)
 ARMS = {
     "full-epo": PAPER,
@@ -47,7 +48,7 @@ ARMS = {
     "auto-random": SearchSettings(seconds=10, start_from="random"),
     "epo": replace(_MINUTE, method="epo"),
     "epo-assist": replace(_MINUTE, method="epo-assist"),
-    "epo-inpaint": replace(_MINUTE, method="epo-inpaint"),
+    "epo-inpaint": replace(_MINUTE, method="epo-inpaint", inpaint_every=4),
 }
 _SNAPSHOTS = (1, 3, 10, 30, 60)
 

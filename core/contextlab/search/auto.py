@@ -162,7 +162,11 @@ class Auto:
         return Line(like.cap, like.scale, start)
 
     def _grafted(self, champion: Line) -> list[Scored]:
-        spans = grafts(self.arena, champion.best or champion.current, self._donors)
+        rivals = [
+            line.best for line in self._champions.values() if line.best and line is not champion
+        ]
+        donors = self._donors + rivals * (len(self._donors) // 3 + 1)
+        spans = grafts(self.arena, champion.best or champion.current, donors)
         spans = [ids for ids in spans if ids not in champion.seen]
         if not spans:
             return []
