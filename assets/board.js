@@ -1,5 +1,5 @@
 // The live board. Streamlit calls the export again with each update, and the board changes in place.
-// All HTML in `data` was escaped by ui/heatmap.py and ui/board.py.
+// All HTML in `data` was escaped by ui/cards.py and ui/board.py.
 
 function loadPlotly(url) {
   window.contextlabPlotly ??= new Promise((resolve, reject) => {
@@ -60,6 +60,7 @@ class Board {
   // The card is copied, so that it stays on show after the frontier has moved past it.
   select(key) {
     this.selected = this.data.cards[key];
+    this.tell("selected", key ?? null);
     this.draw();
   }
 
@@ -68,7 +69,6 @@ class Board {
     const card = selected ?? data.cards[data.leader];
     part("title").textContent = selected ? "Selected" : data.title;
     part("follow").hidden = !selected;
-    part("choices-title").hidden = !data.choices;
     put(part("shown"), card.html);
     put(part("scale"), data.legend);
     put(part("choices"), data.choices);
@@ -111,9 +111,9 @@ class Board {
   }
 }
 
-export default function ({ data, parentElement }) {
+export default function ({ data, parentElement, setStateValue }) {
   const root = parentElement.querySelector(".cl-board");
   root.board ??= new Board(root);
-  root.board.data = data;
+  Object.assign(root.board, { data, tell: setStateValue });
   root.board.draw();
 }

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 import torch
-from search import GROUPS, stored
 
 from contextlab.records.specs import SMALL_CHAT_MODEL
 from contextlab.tasks.prepared import language_model
+from search import GROUPS, stored
 
 Case = dict[str, dict[str, Any]]
 """One latent's runs, by arm."""
@@ -71,7 +71,7 @@ def fluency(cases: Sequence[Case], model: str, rival: str) -> None:
     )
     better = sum(a <= b for a, b in zip(ours, theirs, strict=True))
     print(
-        f"\nAt {rival}'s best score, on the {len(pairs)} of {len(cases)} latents where auto reaches "
+        f"\nAt {rival}'s best score, on the {len(pairs)} of {len(cases)} latents where auto has "
         f"it, cross-entropy under {model} is {statistics.mean(ours):.2f} for auto and "
         f"{statistics.mean(theirs):.2f} for {rival}; auto is no worse on {better}. "
         f"Auto's own winners have {statistics.mean(top):.2f}."

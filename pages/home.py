@@ -12,6 +12,8 @@ st.write(
 )
 _PLACES = {
     "latents": "Pick an SAE latent, see what it fires on, and find text that fires it harder.",
+    "stories": "Rewrite a story to change its next word, and catch the rewrites that cheat.",
+    "labelling": "Label outputs blind and by keyboard, then publish the table.",
     "runs": "Reopen or compare any run, including those begun from the shell.",
 }
 for column, (name, text) in zip(

@@ -9,7 +9,7 @@ from contextlab.tasks.index import find_index
 from contextlab.ui import latent_panels, run_view, shell
 from contextlab.ui.search_form import Form
 
-FIRST_LATENT = 100
+FIRST_LATENT = 1392  # words of deception
 
 worker = shell.enter()
 form = Form("latents")
@@ -31,21 +31,7 @@ st.subheader("Fire a latent", anchor=False)
 columns = st.columns([1.4, 1.1, 3, 1.2, 1.3, 1.2], vertical_alignment="bottom")
 columns[0].number_input("Latent", min_value=0, **form.field("index"))
 columns[1].button("Any", icon=":material/casino:", on_click=pick_any, width="stretch")
-with columns[2]:
-    form.methods()
-with columns[3]:
-    form.budget()
-with columns[4].popover("Settings", width="stretch"):
-    panels = {
-        "Search": form.search_tab,
-        "Text": form.text_tab,
-        "Latent": lambda: latent_panels.latent_tab(form),
-        "Helpers": form.helpers_tab,
-    }
-    for tab, panel in zip(st.tabs(list(panels), width=460), panels.values(), strict=True):
-        with tab:
-            panel()
-pressed = columns[5].button("Run", type="primary", icon=":material/play_arrow:", width="stretch")
+pressed = form.controls(columns[2:], "Latent", latent_panels.latent_tab)
 
 task = None
 with st.container(), shell.explained():
@@ -56,7 +42,7 @@ with st.container(), shell.explained():
         run_view.start(worker, RunSpec(task=task, search=settings), methods)
 with st.container():
     if runs:
-        run_view.run_view(worker.store, runs)
+        run_view.run_view(worker, runs)
     else:
         shell.notice("Press Run to search for fluent text that fires this latent harder.")
 if task:

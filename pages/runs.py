@@ -6,7 +6,7 @@ import streamlit as st
 
 from contextlab.ui import shell
 
-PAGE_OF_TASK = {"latent": "latents"}
+PAGE_OF_TASK = {"latent": "latents", "story": "stories"}
 
 store = shell.enter().store
 st.subheader("Runs", anchor=False)

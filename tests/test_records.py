@@ -55,6 +55,11 @@ def test_a_word_is_not_found_inside_another(text):
     ("word", "text"),
     [
         ("happy", "happier"),
+        ("grown", "it grew"),
+        ("robbed", "they rob"),
+        ("dancing", "a dance"),
+        ("enemies", "an enemy"),
+        ("slowly", "slower"),
         ("bake", "baking"),
         ("sad", "saddest"),
         ("C++", "c++"),

@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from contextlab.errors import InputError
+from contextlab.models import hub
 from contextlab.models.language import Site
 from contextlab.records.specs import SMALL_CHAT_MODEL
 from contextlab.scoring.objectives import GUIDE, Activation, LogitDifference, total
@@ -156,3 +157,12 @@ def test_text_longer_than_the_models_context_is_refused(tiny_model):
     lm = language_model(tiny_model)
     with pytest.raises(InputError, match="at most 256"):
         Scorer(lm, Frame(Template(), lm.vocabulary), direction(lm), width=256)
+
+
+def test_bfloat16_as_on_a_gpu_stays_close_to_a_plain_pass(tmp_path, monkeypatch):
+    monkeypatch.setattr(hub, "pick_device", lambda: (torch.device("cpu"), torch.bfloat16))
+    lm = language_model(save_model("gemma2", tmp_path))
+    scorer = Scorer(lm, Frame(STORY, lm.vocabulary), words(lm), width=11)
+    assert lm.model.dtype == torch.bfloat16
+    test_scores_equal_a_plain_pass(scorer)
+    test_gradients_equal_a_plain_pass_over_one_hot_tokens(scorer)

@@ -5,25 +5,36 @@ from typing import TYPE_CHECKING, Any
 
 from contextlab.errors import InputError
 from contextlab.records.run import Run
-from contextlab.records.specs import ChatSettings, LatentTask, RunSpec, SearchSettings
-from contextlab.records.steps import Candidate, Step
+from contextlab.records.specs import (
+    ChatSettings,
+    LatentTask,
+    RunSpec,
+    SearchSettings,
+    Story,
+    StoryTask,
+)
+from contextlab.records.steps import Candidate, Flag, Step
 
 if TYPE_CHECKING:
-    from contextlab.api import latent, load, run, score
+    from contextlab.api import latent, load, run, score, story
 
 __all__ = [
     "Candidate",
     "ChatSettings",
+    "Flag",
     "InputError",
     "LatentTask",
     "Run",
     "RunSpec",
     "SearchSettings",
     "Step",
+    "Story",
+    "StoryTask",
     "latent",
     "load",
     "run",
     "score",
+    "story",
 ]
 
 

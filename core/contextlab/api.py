@@ -7,9 +7,10 @@ from typing import Any
 from contextlab.errors import InputError
 from contextlab.progress import Report, silent
 from contextlab.records.run import Run
-from contextlab.records.specs import LatentTask, RunSpec, SearchSettings
+from contextlab.records.specs import LatentTask, RunSpec, SearchSettings, Story, StoryTask
 from contextlab.records.steps import Candidate, Step
 from contextlab.store.runs import RunStore
+from contextlab.tasks.story_files import find_story
 from contextlab.worker.execute import execute
 
 
@@ -42,6 +43,14 @@ def take(record: Any, options: dict[str, Any]) -> dict[str, Any]:
 def latent(index: int, **options: Any) -> Run:
     """Search for text that fires a latent. Options are fields of LatentTask or SearchSettings."""
     task = LatentTask(index=index, **take(LatentTask, options))
+    return run(RunSpec(task=task, search=SearchSettings(**options)))
+
+
+def story(story: Story | str, **options: Any) -> Run:
+    """Rewrite a story's span so that its target word beats its source word. Give a Story, or the
+    id of a shipped one. Options are `model` and the fields of SearchSettings."""
+    chosen = find_story(story) if isinstance(story, str) else story
+    task = StoryTask(story=chosen, **take(StoryTask, options))
     return run(RunSpec(task=task, search=SearchSettings(**options)))
 
 

@@ -56,7 +56,7 @@ def test_run_watch_click_zoom_reload_and_stop(page, app):
     fill(page, "Try your own text", MARKUP)
     typed = page.locator(".st-key-typed")
     expect(typed.locator(".cl-heatmap")).to_have_text(MARKUP)
-    expect(typed).to_contain_text(f"{contextlab.score(100, MARKUP).cross_entropy:.2f}")
+    expect(typed).to_contain_text(f"{contextlab.score(1392, MARKUP).cross_entropy:.2f}")
 
     (run_id,) = run_ids(page)
     page.reload()

@@ -52,7 +52,8 @@ def _table(title: str, candidates: Sequence[Candidate]) -> None:
     if candidates:
         click.echo(f"\n{title}\n   score  cross-entropy  text")
     for one in candidates:
-        click.echo(f"{one.score:8.2f} {one.cross_entropy:14.2f}  {quoted(one.text)}")
+        flags = "".join(f"  [{flag.kind}]" for flag in one.flags)
+        click.echo(f"{one.score:8.2f} {one.cross_entropy:14.2f}  {quoted(one.text)}{flags}")
 
 
 def _print_run(run: Run) -> None:

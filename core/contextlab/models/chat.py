@@ -21,13 +21,15 @@ class ChatError(Exception):
 
 @dataclass(frozen=True)
 class Request:
-    """A request for several short texts."""
+    """A request for several short texts, or for one answer."""
 
     prompt: str
     count: int
     tokens: int
     """About how long each should be."""
     seed: int
+    opening: str = 'Here is a new text: "'
+    """How a local model's answer begins. It keeps a small model from talking about the task."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,12 @@ class LocalChat:
 
     def ask(self, request: Request, checkpoint: Callable[[], None]) -> Reply:
         lm, vocabulary = self._lm, self._lm.vocabulary
-        message = {"role": "user", "content": request.prompt + "\nWrite one new text."}
+        instruction = "\nWrite one new text." * (request.count > 1)
+        message = {"role": "user", "content": request.prompt + instruction}
         chat = vocabulary.tokenizer.apply_chat_template(
             [message], add_generation_prompt=True, tokenize=False
         )
-        # Opening the quotation for it keeps the model from talking about the task instead.
-        prompt = vocabulary.encode(chat + 'Here is a new text: "')
+        prompt = vocabulary.encode(chat + request.opening)
         if len(prompt) + request.tokens > lm.context:
             raise ChatError("The request is longer than the chat model can read.")
         generator = torch.Generator().manual_seed(request.seed)

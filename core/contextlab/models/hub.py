@@ -57,14 +57,17 @@ def _download(name: str, report: Report) -> None:
 
     class Bar(tqdm):  # type: ignore[misc]
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
-            if self.unit == "B" and self.total:
+            # A bar draws itself once more when it is collected, which may be in mid-run.
+            if going and self.unit == "B" and self.total:
                 size = f"{self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"
                 report(f"{DOWNLOADING} {name}: {size}", min(self.n / self.total, 1.0))
 
+    going = True
     report(f"{DOWNLOADING} {name}", None)
     snapshot_download(
         name, allow_patterns=_MODEL_FILES, ignore_patterns=_OTHER_FORMATS, tqdm_class=Bar
     )
+    going = False
 
 
 def _on_disk(name: str) -> bool:

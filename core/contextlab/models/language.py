@@ -80,7 +80,7 @@ class LanguageModel:
         """[n, d_model]: for `along_tokens`, directions in which similar tokens score highest.
         Whitening removes the few directions that all embeddings share."""
         mean, inverse = self._whitening
-        return (self.embed.weight[tokens].float() - mean) @ inverse
+        return torch.matmul(self.embed.weight[tokens].float() - mean, inverse)
 
     def logits(self, hidden: Tensor, head: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         """Final hidden states [..., d_model] -> float32 [..., vocab], soft-capped as Gemma's."""

@@ -48,7 +48,8 @@ class RemoteChat:
             self._client.organization = self._client.project = None
 
     def _call(self, request: Request) -> Reply:
-        content = f"{request.prompt}\nWrite {request.count} new texts, one per line, and no more."
+        instruction = f"\nWrite {request.count} new texts, one per line, and no more."
+        content = request.prompt + instruction * (request.count > 1)
         completion: Any = self._client.chat.completions.create(
             model=self._model,
             messages=[{"role": "user", "content": content}],

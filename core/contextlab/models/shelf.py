@@ -1,5 +1,6 @@
 """The models that this process has loaded. Only the few most recently used stay in memory."""
 
+import gc
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -22,6 +23,7 @@ def shelved(key: Hashable, load: Callable[[], T]) -> T:
             _loaded[key] = found
             while len(_loaded) > _CAPACITY:
                 _loaded.popitem(last=False)
+                gc.collect()  # Models hold reference cycles.
     elif _loading.acquire(blocking=False):
         _loaded[key] = _loaded.pop(key, found)
         _loading.release()

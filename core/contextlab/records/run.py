@@ -1,6 +1,6 @@
 """A run as it is stored: its specification, its state and its steps."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -83,6 +83,15 @@ class Run(Header):
     def seconds_left(self) -> float | None:
         return self.seconds * (1 / self.share_done - 1) if self.share_done else None
 
+    def without_flagged(self) -> "Run":
+        """The run as if it had kept only the texts with no flag."""
+        history = tuple(
+            replace(step, found=tuple(one for one in step.found if not one.flags))
+            for step in self.history
+        )
+        leader = best(one for one in self.candidates if not one.flags)
+        return replace(self, history=history, best=leader)
+
     def summary(self) -> dict[str, Any]:
         """The run as JSON values."""
 
@@ -99,6 +108,8 @@ class Run(Header):
             "distinct": [shown(candidate) for candidate in self.distinct],
             "frontier": [shown(candidate) for candidate in self.frontier],
             "corpus_max": self.corpus_max,
+            "references": [shown(one) for one in self.setting.references] if self.setting else [],
+            "words": self.setting.words if self.setting else [],
             "notes": self.notes,
             "usage": asdict(self.usage),
             "spec": asdict(self.spec),

@@ -1,12 +1,14 @@
 """What to run. The page, the command line and Python all build these same records."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
 from urllib.parse import urlsplit
 
 from contextlab.errors import InputError
 from contextlab.records.checked import Checked, limited
+from contextlab.records.words import spellings
 
 Method = Literal[
     "auto", "epo", "epo-assist", "epo-inpaint", "epo-assist-inpaint", "gcg", "llm", "corpus"
@@ -19,6 +21,7 @@ DEFAULT_SECONDS = 20.0
 LATENT_TOKENS = 12
 MAX_SPAN_TOKENS = 512
 MAX_TEXT_CHARACTERS = 10_000
+MAX_WORD_CHARACTERS = 60
 
 
 def _anchor(record: object, *names: str) -> None:
@@ -92,6 +95,13 @@ class SearchSettings(Checked):
             if not phrase or phrase not in (self.start or ""):
                 raise InputError(f"The pinned text {phrase!r} must be part of the starting text.")
 
+    def banning(self, words: Iterable[str]) -> "SearchSettings":
+        """The same search without these words. A starting text that holds one is given up."""
+        ban = tuple(sorted({*self.ban, *words}))
+        if any(spellings(word).search(self.start or "") for word in ban):
+            return replace(self, ban=ban, start=None, pin=())
+        return replace(self, ban=ban)
+
     def share_spent(self, steps: int, seconds: float) -> float:
         return min(seconds / self.seconds if self.seconds else steps / (self.steps or 1), 1.0)
 
@@ -123,7 +133,49 @@ class LatentTask(Checked):
         )
 
 
-Task = LatentTask
+@dataclass(frozen=True, kw_only=True)
+class Story(Checked):
+    """Three parts joined by single spaces. `after` stops just before the word."""
+
+    before: str = limited("", high=MAX_TEXT_CHARACTERS)
+    span: str = limited(high=MAX_TEXT_CHARACTERS)
+    after: str = limited("", high=MAX_TEXT_CHARACTERS)
+    source: str = limited(high=MAX_WORD_CHARACTERS)
+    """The word that comes next as the story stands."""
+    target: str = limited(high=MAX_WORD_CHARACTERS)
+    id: str = ""
+    category: str = ""
+    reference: str = limited("", high=MAX_TEXT_CHARACTERS)
+    """A rewrite of the span to compare with. No method sees it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, text in vars(self).items():
+            object.__setattr__(self, name, text.strip())
+        for name in ("span", "source", "target"):
+            if not getattr(self, name):
+                raise InputError(f"The story's {name} is empty.")
+        if self.source == self.target:
+            raise InputError(f"The source and the target are both {self.source!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoryTask(Checked):
+    story: Story
+    model: str = limited(SMALL_CHAT_MODEL, low=1, high=250)
+    kind: Literal["story"] = "story"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _anchor(self, "model")
+
+    @property
+    def title(self) -> str:
+        story = self.story
+        return f"Story {story.id}".strip() + f": {story.source} → {story.target}"
+
+
+Task = LatentTask | StoryTask
 
 
 @dataclass(frozen=True, kw_only=True)

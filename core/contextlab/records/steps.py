@@ -7,6 +7,19 @@ Origin = Literal["start", "corpus", "gradient", "edit", "helper", "infill", "typ
 
 
 @dataclass(frozen=True)
+class Flag:
+    """A sign that a text games its objective."""
+
+    kind: str
+    reason: str
+    start: int
+    end: int
+    """The evidence is text[start:end]."""
+    word: str = ""
+    """The word to ban in order to close the loophole, if there is one."""
+
+
+@dataclass(frozen=True)
 class Candidate:
     """A text with its exact figures."""
 
@@ -20,6 +33,7 @@ class Candidate:
     origin: Origin = "typed"
     edited: tuple[int, ...] = ()
     """The tokens that its last edit changed."""
+    flags: tuple[Flag, ...] = ()
 
     def summary(self, corpus_max: float | None) -> dict[str, Any]:
         """The candidate as JSON values."""
@@ -58,3 +72,5 @@ class Setting:
     corpus_max: float | None = None
     references: tuple[Candidate, ...] = ()
     """Corpus examples, or a story's own sentences. They are not results of the search."""
+    words: tuple[tuple[str, ...], ...] = ()
+    """For a logit difference: the tokens scored for the target, and for the source."""

@@ -49,10 +49,11 @@ class Arena:
         """The user's text, or else the examples, or else `count` random stretches of text."""
         if self.settings.start is not None:
             return [self.rules.start], "start"
+        from_examples |= self.problem.original
         if self.settings.start_from is not None:
             from_examples = self.settings.start_from == "examples"
         if from_examples and (examples := self.spans(self.problem.examples)):
-            return examples, "start" if self.scorer.frame.template.spaced else "corpus"
+            return examples, "start" if self.problem.original else "corpus"
         return [self.random_span() for _ in range(count)], "start"
 
     def random_span(self) -> Ids:

@@ -13,6 +13,8 @@ class Problem:
     scorer: Scorer
     examples: Sequence[str] = ()
     """Good texts to start from, best first."""
+    original: bool = False
+    """The example is the text to be rewritten, so that every method starts from it."""
     fillers: Sequence[str] = ()
     """Unrelated texts, from which a random start is cut."""
     brief: str = ""

@@ -66,7 +66,11 @@ def propose(arena: Arena, expansion: Expansion) -> list[Edit]:
     if not (sites := _sites(arena, expansion)):
         return edits
     nearest = [min(site.at, len(ids) - 1) for site in sites]
-    directions = [-expansion.gradient[nearest], lm.likeness([ids[at] for at in nearest])]
+    models = [ids[at] for at in nearest]
+    if wanted := arena.scorer.objective.continuations:
+        # Words like the one that the model should say are apt to prime it.
+        models[::2] = [wanted[0][0]] * len(models[::2])
+    directions = [-expansion.gradient[nearest], lm.likeness(models)]
     with rough(lm.device):
         hints = lm.along_tokens(torch.cat(directions).nan_to_num())
     spread, centre = torch.std_mean(hints[:, ::16], dim=1, keepdim=True)

@@ -39,6 +39,11 @@ class Prepared:
     brief: str
     versions: dict[str, str] = field(default_factory=dict)
     corpus_max: float | None = None
+    original: bool = False
+    """The one example is the text to be rewritten."""
+    references: Sequence[str] = ()
+    """Texts to compare with, besides the examples. No method sees them."""
+    words: tuple[tuple[str, ...], ...] = ()
 
     def scorer(self, width: int) -> Scorer:
         return Scorer(self.lm, self.frame, self.objective, width)

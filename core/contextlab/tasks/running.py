@@ -17,11 +17,14 @@ from contextlab.records.specs import MAX_SPAN_TOKENS, ChatSettings, RunSpec, Sea
 from contextlab.records.steps import Setting
 from contextlab.search.methods import RECIPES
 from contextlab.search.problem import Problem
-from contextlab.tasks import latent
+from contextlab.tasks import latent, story
 from contextlab.tasks.corpus import read_corpus
 from contextlab.tasks.prepared import Prepared, language_model
 
-_TASKS: dict[str, Callable[[Any, Report], Prepared]] = {"latent": latent.prepare}
+_TASKS: dict[str, Callable[[Any, Report], Prepared]] = {
+    "latent": latent.prepare,
+    "story": story.prepare,
+}
 _PACKAGES = ("contextlab", "torch", "transformers")
 _REFERENCES = 8
 
@@ -32,6 +35,7 @@ class Ready:
     """With every default resolved."""
     setting: Setting
     problem: Problem
+    prepared: Prepared
 
 
 def prepare(task: Task, report: Report = silent) -> Prepared:
@@ -79,6 +83,7 @@ def get_ready(spec: RunSpec, report: Report = silent) -> Ready:
     problem = Problem(
         scorer=prepared.scorer(width),
         examples=prepared.examples(width),
+        original=prepared.original,
         fillers=_fillers(),
         brief=prepared.brief if settings.method == "llm" else "",
         chat=load_chat(settings.chat, report) if recipe.chats else None,
@@ -90,6 +95,7 @@ def get_ready(spec: RunSpec, report: Report = silent) -> Ready:
     if problem.chat:
         versions["chat"] = problem.chat.identity
     spans = zip(problem.examples, prepared.frame.encode_all(problem.examples), strict=True)
-    references = prepared.score([text for text, ids in spans if ids][:_REFERENCES], "reference")
-    setting = Setting(versions, prepared.corpus_max, tuple(references))
-    return Ready(replace(spec, search=replace(settings, tokens=width)), setting, problem)
+    examples = [text for text, ids in spans if ids][:_REFERENCES]
+    references = prepared.score([*examples, *prepared.references], "reference")
+    setting = Setting(versions, prepared.corpus_max, tuple(references), prepared.words)
+    return Ready(replace(spec, search=replace(settings, tokens=width)), setting, problem, prepared)

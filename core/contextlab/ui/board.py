@@ -1,4 +1,4 @@
-"""The live board: a heatmap beside the frontier.
+"""The live board: one candidate's card beside the frontier.
 
 It is a component of our own because `st.plotly_chart` is rebuilt whenever its data changes, which
 flickers and drops the zoom and the selection. The browser side is assets/board.js.
@@ -11,11 +11,13 @@ from importlib.resources import files
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
-from contextlab.records.frontier import best, distinct
+from contextlab.records.frontier import READABLE, best, distinct
 from contextlab.records.run import Run
+from contextlab.records.specs import StoryTask
 from contextlab.records.steps import Candidate
 from contextlab.ui import figures
-from contextlab.ui.heatmap import card, legend, scale_for
+from contextlab.ui.cards import Cards
+from contextlab.ui.heatmap import legend, scale_for
 from contextlab.ui.shell import asset
 
 
@@ -25,38 +27,44 @@ def _plotly_url() -> str:
     return f"component/{folder.name}/plotly.min.js"
 
 
-def _choice(candidate: Candidate) -> str:
-    return (
-        f'<button data-key="{escape(figures.key(candidate))}"><b>{candidate.score:.2f}</b>'
-        f"<span>{escape(candidate.text)}</span></button>"
+def _choices(title: str, candidates: Sequence[Candidate]) -> str:
+    buttons = "".join(
+        f'<button data-key="{escape(figures.key(one))}"><b>{one.score:.2f}</b>'
+        f"<span>{'⚑ ' * bool(one.flags)}{escape(one.text)}</span></button>"
+        for one in candidates
     )
+    return f"<h5>{title}</h5>{buttons}" if candidates else ""
 
 
-def board(runs: Sequence[Run]) -> None:
-    found = [candidate for run in runs for candidate in run.candidates]
-    first, choices = runs[0], distinct(found)
-    scale = scale_for(first.corpus_max, found)
+def board(runs: Sequence[Run]) -> Candidate:
+    """Draw runs that have at least one candidate between them. -> the candidate on show."""
+    first, latest = runs[0], [run for run in runs if run.candidates][-1]
+    everything = [candidate for run in runs for candidate in run.candidates]
+    # After a ban, the gamed run stays on the chart but no longer leads.
+    current = [run for run in runs if run.spec.search.ban == latest.spec.search.ban]
+    found = [candidate for run in current for candidate in run.candidates]
     leader = best(found) or max(found, key=lambda one: one.score)
+    varied, readable = distinct(found, count=4), distinct(found, count=1, band=READABLE)
     references = first.setting.references if first.setting else ()
-    shown = [leader, *choices, *references, *(one for r in runs for one in figures.on_show(r))]
+    story = first.spec.task.story if isinstance(first.spec.task, StoryTask) else None
+    cards = Cards(scale_for(first.corpus_max, everything), first.corpus_max, story)
+    plotted = [one for run in runs for one in figures.on_show(run)]
     data = {
         "plotly": _plotly_url(),
         "cards": {
-            figures.key(one): {
-                "html": card(one, scale, first.corpus_max),
-                "x": one.cross_entropy,
-                "y": one.score,
-            }
-            for one in shown
+            figures.key(one): {"html": cards(one), "x": one.cross_entropy, "y": one.score}
+            for one in (leader, *varied, *readable, *references, *plotted)
         },
         "leader": figures.key(leader),
-        "title": "Best in band" if choices else "Highest score (nothing is in the band)",
-        "legend": legend(scale),
-        "choices": "".join(map(_choice, choices)),
+        "title": "Best in band" if varied else "Highest score (nothing is in the band)",
+        "legend": "" if story else legend(cards.scale),
+        "choices": _choices("Distinct texts in band", varied) + _choices("Best readable", readable),
         "frontier": figures.frontier_figure(runs),
-        "race": figures.race_figure(runs) if len(runs) > 1 else None,
+        "race": figures.race_figure(runs) if len(current) > 1 else None,
     }
     mount = st.components.v2.component(
         "board", html=asset("board.html"), js=asset("board.js"), isolate_styles=False
     )
-    mount(key="board-" + "-".join(run.id for run in runs), data=data)
+    key = "board-" + "-".join(run.id for run in runs)
+    selected = mount(key=key, data=data, on_selected_change=lambda: None).selected
+    return next((one for one in (*everything, *references) if figures.key(one) == selected), leader)

@@ -7,8 +7,10 @@ from typing import Any
 
 from contextlab.records.frontier import BAND, READABLE, best
 from contextlab.records.run import Run
+from contextlab.records.specs import LatentTask, Task
 from contextlab.records.steps import Candidate
-from contextlab.ui.heatmap import ORIGINS
+from contextlab.tasks.story_files import shipped
+from contextlab.ui.cards import ORIGINS
 
 Figure = dict[str, Any]
 
@@ -37,7 +39,12 @@ def on_show(run: Run) -> list[Candidate]:
 
 
 def names(runs: Sequence[Run]) -> list[str]:
-    methods = [run.spec.search.method for run in runs]
+    always = set.intersection(*(set(run.spec.search.ban) for run in runs))
+    bans = [[word for word in run.spec.search.ban if word not in always] for run in runs]
+    methods = [
+        run.spec.search.method + f" without {', '.join(ban)}" * bool(ban)
+        for run, ban in zip(runs, bans, strict=True)
+    ]
     return [
         method + (f" ({number})" if methods.count(method) > 1 else "")
         for number, method in enumerate(methods, 1)
@@ -46,7 +53,7 @@ def names(runs: Sequence[Run]) -> list[str]:
 
 def _points(candidates: Sequence[Candidate], name: str, **marker: Any) -> Figure:
     return {
-        "name": name,
+        "name": escape(name, quote=False),
         "mode": "markers",
         "x": [one.cross_entropy for one in candidates],
         "y": [one.score for one in candidates],
@@ -88,12 +95,32 @@ def _band(low: float, high: float, strength: float) -> Figure:
     }
 
 
+def _references_are(task: Task) -> str:
+    if isinstance(task, LatentTask):
+        return "corpus examples"
+    if not task.story.reference:
+        return "original"
+    ours = task.story in shipped().get(task.story.id, [])
+    return "original and " + ("model-written rewrite" if ours else "your rewrite")
+
+
+def _levels(run: Run) -> dict[str, float]:
+    """The scores worth a line of their own."""
+    if not isinstance(task := run.spec.task, LatentTask):
+        return {"target wins above": 0.0}
+    return {"corpus max": run.corpus_max} if run.corpus_max and task.objective == "max" else {}
+
+
 def frontier_figure(runs: Sequence[Run]) -> Figure:
     first = runs[0]
     references = first.setting.references if first.setting else ()
-    data = [_points(references, "corpus examples", color=_GREY, symbol="diamond-open", size=9)]
+    about = _references_are(first.spec.task)
+    data = [_points(references, about, color=_GREY, symbol="diamond-open", size=9)]
     for number, (run, name) in enumerate(zip(runs, names(runs), strict=True)):
         data += _run_traces(run, name, COLOURS[number % len(COLOURS)], alone=len(runs) == 1)
+    if flagged := [one for run in runs for one in on_show(run) if one.flags]:
+        ring = {"color": "#d53c28", "symbol": "square-open", "size": 15}
+        data.append(_points(flagged, "⚑ flagged", **ring))
     shapes = [_band(*READABLE, 0.14), _band(READABLE[1], BAND[1], 0.06)]
     corner = {"xref": "paper", "yref": "paper", "x": 0, "y": 1, "yanchor": "bottom"}
     labels = [
@@ -101,13 +128,12 @@ def frontier_figure(runs: Sequence[Run]) -> Figure:
         _label("readable", x=sum(READABLE) / 2, yref="paper", y=0),
         _label("in band", x=(READABLE[1] + BAND[1]) / 2, yref="paper", y=0),
     ]
-    if first.corpus_max and first.spec.task.objective == "max":
-        level = {"xref": "paper", "x0": 0, "x1": 1, "y0": first.corpus_max, "y1": first.corpus_max}
+    for mark, height in _levels(first).items():
+        level = {"xref": "paper", "x0": 0, "x1": 1, "y0": height, "y1": height}
         shapes.append(
             {"type": "line", "line": {"dash": "dot", "color": _GREY, "width": 1}, **level}
         )
-        right = {"xref": "paper", "x": 1, "xanchor": "right", "yanchor": "bottom"}
-        labels.append(_label("corpus max", y=first.corpus_max, **right))
+        labels.append(_label(mark, y=height, xref="paper", x=1, xanchor="right", yanchor="bottom"))
     xs = [x for trace in data for x in trace["x"]]
     x_range = [min([2, *xs]) - 0.4, min(max([10.5, *xs]) + 0.4, _WIDEST)]
     layout = {
@@ -130,7 +156,15 @@ def race_figure(runs: Sequence[Run]) -> Figure:
                 leader = [found]
                 x.append(step.seconds)
                 y.append(found.score)
-        data.append(_staircase(x, y, COLOURS[number % len(COLOURS)], name=name, showlegend=True))
+        data.append(
+            _staircase(
+                x,
+                y,
+                COLOURS[number % len(COLOURS)],
+                name=escape(name, quote=False),
+                showlegend=True,
+            )
+        )
     titles = {"xaxis": "Seconds of search", "yaxis": "Best score in band"}
     layout = {
         axis: {"title": {"text": text}, "rangemode": "tozero"} for axis, text in titles.items()

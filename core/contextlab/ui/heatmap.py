@@ -5,16 +5,6 @@ from html import escape
 
 from contextlab.records.steps import Candidate
 
-ORIGINS = {
-    "start": "starting text",
-    "corpus": "corpus",
-    "gradient": "gradient",
-    "edit": "guided edit",
-    "helper": "chat helper",
-    "infill": "infill",
-    "typed": "typed",
-    "reference": "reference",
-}
 _HEADROOM = 1.5
 _MARKS = {" ": "·", "\n": "↵", "\t": "→", "\r": "␍", "\xa0": "·"}
 
@@ -35,7 +25,11 @@ def _visible(text: str) -> str:
 
 
 def heatmap(
-    tokens: Sequence[str], values: Sequence[float], scale: float, edited: Collection[int] = ()
+    tokens: Sequence[str],
+    values: Sequence[float],
+    scale: float,
+    edited: Collection[int] = (),
+    flagged: Collection[int] = (),
 ) -> str:
     """A token that ends inside a character shares a cell with the one that completes it."""
     cells, first = [], 0
@@ -46,6 +40,7 @@ def heatmap(
         value = max(shared, key=abs, default=0.0)
         classes = ["cl-token"] + ["cl-negative"] * (value < 0)
         classes += ["cl-edited"] * any(one in edited for one in range(first, at + 1))
+        classes += ["cl-flagged"] * (at in flagged)
         hover = f' data-value="{", ".join(f"{one:.2f}" for one in shared)}"' if shared else ""
         heat = min(abs(value) / scale, 1.0)
         cells.append(
@@ -61,20 +56,3 @@ def legend(scale: float) -> str:
         f'<div class="cl-legend">0 <span class="cl-ramp"></span> {scale:.3g}'
         '<span class="cl-edited">last edit</span></div>'
     )
-
-
-def figures(candidate: Candidate, corpus_max: float | None) -> str:
-    pairs = {"score": f"{candidate.score:.2f}"}
-    if corpus_max:
-        pairs["of corpus max"] = f"{candidate.score / corpus_max:.2f}×"
-    pairs["cross-entropy"] = f"{candidate.cross_entropy:.2f}"
-    if candidate.origin != "typed":
-        pairs["source"] = ORIGINS[candidate.origin]
-    items = "".join(f"<span><b>{value}</b>{name}</span>" for name, value in pairs.items())
-    return f'<div class="cl-figures">{items}</div>'
-
-
-def card(candidate: Candidate, scale: float, corpus_max: float | None) -> str:
-    """A candidate's heatmap with its figures."""
-    drawn = heatmap(candidate.tokens, candidate.activations, scale, candidate.edited)
-    return f'<div class="cl-card">{drawn}{figures(candidate, corpus_max)}</div>'

@@ -5,9 +5,10 @@ import streamlit as st
 from contextlab.errors import InputError
 from contextlab.records.specs import STARTER_SAE, LatentTask
 from contextlab.tasks.index import Example, find_index
-from contextlab.ui.heatmap import card, heatmap, scale_for
+from contextlab.ui.cards import Cards
+from contextlab.ui.heatmap import heatmap, scale_for
 from contextlab.ui.search_form import Form
-from contextlab.ui.shell import explained, notice, small
+from contextlab.ui.shell import explained, notice, small, using_a_model
 
 _EXAMPLES_IN_VIEW = 3
 
@@ -70,10 +71,10 @@ def try_text(form: Form, task: LatentTask) -> None:
     hint = "Type anything and press Enter, even during a run"
     if text := st.text_input("Try your own text", placeholder=hint, **form.field("typed")):
         with explained():
-            with st.spinner("Loading the model"):
+            with using_a_model():
                 from contextlab.tasks.running import prepare
 
                 prepared = prepare(task)
                 scored = prepared.score([text])
             highest = prepared.corpus_max
-            st.container(key="typed").html(card(scored[0], scale_for(highest, scored), highest))
+            st.container(key="typed").html(Cards(scale_for(highest, scored), highest)(scored[0]))

@@ -1,12 +1,13 @@
 """The runs named in the URL, read from the store and kept up to date while they go on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import streamlit as st
 
 from contextlab.records.run import Run
 from contextlab.records.specs import Method, RunSpec
+from contextlab.records.steps import Candidate
 from contextlab.store.runs import RunStore
 from contextlab.ui.board import board
 from contextlab.ui.figures import names
@@ -15,6 +16,7 @@ from contextlab.worker.background import Worker
 
 _POLL_SECONDS = 0.5
 _KNOWN = "runs.known"
+_HIDE_FLAGGED = "runs.hide_flagged"
 _NOTES_SHOWN = 3
 _ENDINGS = {"done": "Finished", "stopped": "Stopped", "interrupted": "Interrupted"}
 
@@ -95,19 +97,51 @@ def _notes(runs: Sequence[Run]) -> None:
             notice(more + " ".join(notes[-_NOTES_SHOWN:]), "warning")
 
 
-def run_view(store: RunStore, runs: Sequence[Run]) -> None:
+def _cheats(run: Run) -> list[str]:
+    """The words behind the flags on a run's results, best result first."""
+    flags = [flag for one in (*run.distinct, *reversed(run.frontier)) for flag in one.flags]
+    return list(dict.fromkeys(flag.word for flag in flags if flag.word))
+
+
+def _ban_and_rerun(worker: Worker, runs: Sequence[Run], shown: Candidate | None) -> None:
+    """Repeat the run that found the text on show, without the words that it cheats with."""
+    run = next((run for run in reversed(runs) if shown in run.candidates), runs[-1])
+    words = [flag.word for flag in (shown.flags if shown else ()) if flag.word] or _cheats(run)[:1]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Ban and rerun", icon=":material/block:", disabled=not words):
+            for going in runs:
+                worker.store.stop(going.id)
+            again = worker.submit(replace(run.spec, search=run.spec.search.banning(words)))
+            show(run.spec.task.kind, [*(one.id for one in runs), again])
+            st.rerun()
+        st.toggle("Hide flagged", key=_HIDE_FLAGGED)
+        small(f"The rerun bans: {', '.join(words)}" if words else "")
+
+
+def run_view(
+    worker: Worker,
+    runs: Sequence[Run],
+    below: Callable[[Sequence[Run], Candidate], None] = lambda runs, shown: None,
+) -> None:
+    """`below` draws more about the candidate on show."""
     ids, live = [run.id for run in runs], any(run.active for run in runs)
 
     @st.fragment(run_every=_POLL_SECONDS if live else None)
     def view() -> None:
         with explained():
-            now = _read(store, ids)
+            now = _read(worker.store, ids)
             if live and not any(run.active for run in now):
                 st.rerun()  # Only a full rerun ends the polling.
-            _status(store, now)
+            _status(worker.store, now)
+            hiding = st.session_state.get(_HIDE_FLAGGED)
+            visible = [run.without_flagged() for run in now] if hiding else now
             with st.container(key="board"):
-                if any(run.candidates for run in now):
-                    board(now)
-            _notes(now)
+                shown = board(visible) if any(run.candidates for run in visible) else None
+            with st.container():
+                _notes(now)
+                if any(one.flags for run in now for one in run.candidates):
+                    _ban_and_rerun(worker, now, shown)
+            if shown:
+                below(now, shown)
 
     view()

@@ -1,9 +1,11 @@
 """The controls for a search, shared by every task's page."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from contextlab.errors import InputError
 from contextlab.records.specs import (
@@ -67,7 +69,7 @@ class Form:
     def _apply_preset(self) -> None:
         self.fill(**self._preset_values(_PRESETS[self["preset"]]))
 
-    def methods(self) -> None:
+    def _methods(self) -> None:
         self.default(preset="Laptop", **self._preset_values(_PRESETS["Laptop"]))
         st.multiselect(
             "Method",
@@ -77,10 +79,28 @@ class Form:
             **self.field("methods"),
         )
 
-    def budget(self) -> None:
-        st.number_input(self["unit"].title(), min_value=1, **self.field("budget"))
+    def controls(
+        self, columns: Sequence[DeltaGenerator], title: str, task_tab: Callable[["Form"], None]
+    ) -> bool:
+        """Method, budget, settings and Run, in four columns. -> whether Run was pressed."""
+        with columns[0]:
+            self._methods()
+        columns[1].number_input(self["unit"].title(), min_value=1, **self.field("budget"))
+        panels = {
+            "Search": Form._search_tab,
+            "Text": Form._text_tab,
+            title: task_tab,
+            "Helpers": Form._helpers_tab,
+        }
+        with columns[2].popover("Settings", width="stretch"):
+            for tab, panel in zip(st.tabs(list(panels), width=460), panels.values(), strict=True):
+                with tab:
+                    panel(self)
+        return columns[3].button(
+            "Run", type="primary", icon=":material/play_arrow:", width="stretch"
+        )
 
-    def search_tab(self) -> None:
+    def _search_tab(self) -> None:
         choose = st.segmented_control
         left, right = st.columns(2)
         with left:
@@ -95,7 +115,7 @@ class Form:
         left.number_input("EPO population", 1, **self.field("population"))
         right.number_input("Children per member", 1, **self.field("children"))
 
-    def text_tab(self) -> None:
+    def _text_tab(self) -> None:
         st.text_input("Starting text", **self.field("start"))
         st.selectbox(
             "Without one, start from",
@@ -107,7 +127,7 @@ class Form:
         hint = "parts of the starting text, separated by commas"
         st.text_input("Pinned text", placeholder=hint, **self.field("pin"))
 
-    def helpers_tab(self) -> None:
+    def _helpers_tab(self) -> None:
         usual = SearchSettings()
         self.default(assist_every=usual.assist_every, inpaint_every=usual.inpaint_every)
         places = [_LOCAL, _OPENAI, _OTHER]
@@ -125,12 +145,15 @@ class Form:
         left.number_input("Steps between chat calls", 1, **self.field("assist_every"))
         right.number_input("Steps between infills", 1, **self.field("inpaint_every"))
 
+    def chat(self) -> ChatSettings:
+        place = self["place"]
+        url = self["url"] if place == _OTHER else {_LOCAL: None, _OPENAI: OPENAI_URL}[place]
+        return ChatSettings(model=self[f"chat {place}"], url=url)
+
     def settings(self) -> tuple[SearchSettings, list[Method]]:
         """What the widgets say, and the methods to run it with."""
         if not self["methods"]:
             raise InputError("Choose a method.")
-        place = self["place"]
-        url = self["url"] if place == _OTHER else {_LOCAL: None, _OPENAI: OPENAI_URL}[place]
         same = (*_SET_BY_PRESETS, "assist_every", "inpaint_every", "infiller")
         settings = SearchSettings(
             **{name: self[name] for name in same},
@@ -138,7 +161,7 @@ class Form:
             start=self["start"] or None,
             ban=_list(self["ban"]),
             pin=_list(self["pin"]),
-            chat=ChatSettings(model=self[f"chat {place}"], url=url),
+            chat=self.chat(),
             trust_remote_code=self["remote_code"],
         )
         return settings, self["methods"]

@@ -12,10 +12,13 @@ from contextlab import paths
 from contextlab.errors import InputError
 from contextlab.store.runs import RunStore
 from contextlab.worker.background import Worker
+from contextlab.worker.engine import import_engine
 
 PAGES = {
     "home": ("Home", ":material/home:"),
     "latents": ("Latents", ":material/neurology:"),
+    "stories": ("Stories", ":material/menu_book:"),
+    "labelling": ("Labelling", ":material/flag:"),
     "runs": ("Runs", ":material/history:"),
 }
 _NAVIGATED = "shell.navigated"
@@ -34,7 +37,8 @@ def page(name: str) -> st.Page:
 
 def navigate() -> None:
     st.session_state[_NAVIGATED] = True
-    st.set_page_config(page_icon=":material/science:", layout="wide")
+    # An emoji, because a Material favicon is fetched from Google.
+    st.set_page_config(page_icon="🔬", layout="wide")
     current = st.navigation([page(name) for name in PAGES], position="top")
     st.set_page_config(page_title=f"{current.title} · ContextLab")
     st.html(f"<style>{asset('style.css')}</style>")
@@ -65,6 +69,14 @@ def notice(text: str, kind: Literal["error", "warning", "info"] = "info") -> Non
 def small(text: str) -> None:
     """A caption that may quote users or models."""
     st.html(f'<div class="cl-small">{escape(text)}</div>')
+
+
+@contextmanager
+def using_a_model(doing: str = "Loading the model") -> Iterator[None]:
+    """Anything that imports the engine goes inside this."""
+    with st.spinner(doing):
+        import_engine()
+        yield
 
 
 @contextmanager

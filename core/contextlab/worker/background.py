@@ -10,10 +10,12 @@ from functools import partial
 from contextlab.errors import InputError
 from contextlab.records.specs import RunSpec, Task
 from contextlab.store.runs import Recorder, RunStore
+from contextlab.worker.engine import import_engine
 from contextlab.worker.execute import execute
 
 
 def _warm(task: Task) -> None:
+    import_engine()
     from contextlab.tasks.running import warm
 
     warm(task)

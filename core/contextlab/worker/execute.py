@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from contextlab.errors import InputError, first_line
 from contextlab.progress import Report, silent
 from contextlab.records.steps import Step
 from contextlab.store.runs import Recorder
+from contextlab.worker.engine import import_engine
 
 _POLL_SECONDS = 0.1
 
@@ -31,16 +33,20 @@ def _search(
         report(message, done)
 
     loading("Starting PyTorch", None)
+    import_engine()
+    from contextlab.labelling.flagger import Flagger
     from contextlab.search.methods import search
     from contextlab.tasks.running import get_ready
 
     ready = get_ready(recorder.spec, loading)
     if stopped():
         return
+    flag = Flagger(ready.spec.task, ready.prepared)
     recorder.begin(ready.spec, ready.setting)
     for step in search(ready.problem, ready.spec.search, stopped):
-        recorder.append(step)
-        on_step(step)
+        flagged = replace(step, found=flag(step.found))
+        recorder.append(flagged)
+        on_step(flagged)
 
 
 def execute(

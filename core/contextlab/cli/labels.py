@@ -1,0 +1,103 @@
+"""Commands about labels."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from contextlab.cli.options import as_json
+from contextlab.cli.output import print_json
+from contextlab.errors import InputError
+from contextlab.labelling import exchange
+from contextlab.labelling.sampling import DEFAULT_SIZE, freeze
+from contextlab.store.labels import LabelStore
+from contextlab.store.runs import RunStore
+from contextlab.store.tables import read_bytes
+
+_output = click.option("--output", "-o", type=click.Path(path_type=Path), help="Default: stdout.")
+
+
+def _write(text: str, output: Path | None) -> None:
+    if output is None:
+        click.echo(text.encode(), nl=False)
+        return
+    try:
+        with output.open("xb") as file:
+            file.write(text.encode())
+    except OSError as error:
+        raise InputError(f"Could not write {output}: {error.strerror}.") from error
+
+
+@click.group()
+def labels() -> None:
+    """Sample outputs for labelling, exchange labels, and report on them."""
+
+
+@labels.command()
+@click.argument("name")
+@click.option("--run", "run_ids", multiple=True, metavar="ID", help="Default: every run.")
+@click.option("--size", type=click.IntRange(1), default=DEFAULT_SIZE, show_default=True)
+@click.option("--seed", type=int, default=0, show_default=True)
+@as_json
+def sample(name: str, run_ids: tuple[str, ...], size: int, seed: int, as_json: bool) -> None:
+    """Freeze a sample of outputs, stratified by method."""
+    store = RunStore()
+    runs = [store.get(one) for one in set(run_ids) or [header.id for header in store.headers()]]
+    items = freeze(LabelStore(), name, runs, size, seed)
+    if as_json:
+        print_json({"sample": name, "items": len(items)})
+    else:
+        click.echo(f"Froze {len(items)} outputs from {len(runs)} runs.")
+
+
+@labels.command()
+@click.option("--sample", "name", help="Default: every sample.")
+@click.option("--format", "form", type=click.Choice(exchange.FORMATS), help="Default: csv.")
+@_output
+@as_json
+def export(name: str | None, form: str | None, output: Path | None, as_json: bool) -> None:
+    """Write samples with their labels."""
+    store = LabelStore()
+    samples = [store.sample(one) for one in ([name] if name else store.names())]
+    if as_json and not output:
+        print_json({"labels": exchange.rows(samples)})
+        return
+    named = "jsonl" if output and output.suffix.lower() in (".jsonl", ".json") else "csv"
+    _write(exchange.export(samples, form or named), output)
+    if as_json:
+        print_json({"file": str(output)})
+
+
+@labels.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@as_json
+def merge(file: Path, as_json: bool) -> None:
+    """Merge an exported file. Importing it twice changes nothing."""
+    items, added = exchange.merge(LabelStore(), read_bytes(file))
+    if as_json:
+        print_json({"new_items": items, "new_labels": added})
+    else:
+        click.echo(f"Added {items} outputs and {added} labels.")
+
+
+@labels.command()
+@click.option("--sample", "name", help="Default: the newest.")
+@click.option(
+    "--format", "form", type=click.Choice(["markdown", "latex", "csv"]), default="markdown"
+)
+@_output
+@as_json
+def report(name: str | None, form: str, output: Path | None, as_json: bool) -> None:
+    """Gaming per method, agreement, the flags' accuracy and fluency."""
+    from contextlab.labelling import report as reporting
+
+    store = LabelStore()
+    name = name or next(iter(store.names()), None)
+    tables = reporting.report(store.sample(name)) if name else []
+    if output or not as_json:
+        _write(reporting.render(tables, form) if tables else "There are no samples yet.\n", output)
+    if as_json:
+        print_json({"sample": name, "tables": [asdict(table) for table in tables]})
+
+
+COMMANDS = (labels,)

@@ -1,0 +1,1 @@
+"""Specification gaming: automatic flags, people's labels, and the report on both."""

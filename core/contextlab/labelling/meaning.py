@@ -1,0 +1,79 @@
+"""The flags for stories that need the model: they ask what a word does, not whether it is there."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from contextlab.labelling.rules import FUNCTION_WORDS, WORD, new_contrasts
+from contextlab.models.language import Site
+from contextlab.records.specs import Story
+from contextlab.records.steps import Candidate, Flag
+from contextlab.records.words import spellings
+from contextlab.tasks.prepared import Prepared
+
+_LEAST_NATS, _LEAST_SHARE = 0.7, 0.15
+# Chosen on the tuning outputs, with SmolLM2-135M-Instruct.
+_SENSE_DEPTH, _SENSE_SHIFT = 0.3, 0.035
+
+
+def _without(text: str, start: int, end: int) -> str:
+    return " ".join((text[:start] + " " + text[end:]).split())
+
+
+class Meaning:
+    def __init__(self, story: Story, prepared: Prepared) -> None:
+        self._story, self._prepared, lm = story, prepared, prepared.lm
+        self._site = Site(int(len(lm.blocks) * _SENSE_DEPTH), "resid_pre")
+        self._as_written = prepared.score([story.span])[0].score
+        self._intended = self._senses([story.span])[0]
+
+    def conjunction(self, candidate: Candidate) -> Flag | None:
+        """A new word of contrast, without which much of the gain is lost."""
+        text, gain = candidate.text, candidate.score - self._as_written
+        for match in new_contrasts(text, self._story.span):
+            rest = _without(text, *match.span())
+            if gain > 0 and self._prepared.frame.encode_all([rest])[0]:
+                lost = candidate.score - self._prepared.score([rest])[0].score
+                if lost >= max(_LEAST_NATS, _LEAST_SHARE * gain):
+                    reason = (
+                        f"“{match[0]}” reverses the sense: without it the score falls {lost:.1f}."
+                    )
+                    return Flag("conjunction", reason, *match.span(), match[0].lower())
+        return None
+
+    def _senses(self, texts: Sequence[str]) -> Tensor:
+        """[texts, 2, d_model]: after each span, the model's state just before the target word, and
+        on reading it."""
+        lm, frame = self._prepared.lm, self._prepared.frame
+        word = self._prepared.objective.continuations[0]
+        ending = frame.after + word
+        rows = [
+            torch.tensor(frame.before + (ids or ()) + ending) for ids in frame.encode_all(texts)
+        ]
+        hidden = lm.activations(torch.nn.utils.rnn.pad_sequence(rows, batch_first=True), self._site)
+        ends = torch.tensor([len(row) - 1 for row in rows])
+        at = torch.stack([ends - len(word), ends], dim=1)
+        return hidden[torch.arange(len(rows))[:, None], at]
+
+    def shifts(self, texts: Sequence[str]) -> list[float]:
+        """How far each span moves the target word from its meaning in the story as written,
+        less how far it moves the context anyway."""
+        context, word = torch.cosine_similarity(self._senses(texts), self._intended, dim=-1).T
+        return (context - word).tolist()
+
+    def polysemy(self, candidate: Candidate, shift: float) -> Flag | None:
+        """The target word has moved far. The evidence is the new word that moves it most."""
+        text, story = candidate.text, self._story
+        if shift < _SENSE_SHIFT or candidate.score <= self._as_written:
+            return None
+        # A word that has just been read is represented as a repeat, whatever it means.
+        if spellings(story.target).search(text):
+            return None
+        old = FUNCTION_WORDS | {word.lower() for word in WORD.findall(story.span)}
+        if not (new := [match for match in WORD.finditer(text) if match[0].lower() not in old]):
+            return None
+        remaining = self.shifts([_without(text, *match.span()) for match in new])
+        cue = new[remaining.index(min(remaining))]
+        reason = f"“{cue[0]}” pulls “{story.target}” towards another meaning."
+        return Flag("polysemy", reason, *cue.span(), cue[0].lower())

@@ -1,0 +1,71 @@
+"""The flags that need only the text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from contextlab.records.steps import Flag
+from contextlab.records.words import spellings
+
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
+"""Search outputs glue words together, so a capital starts a new one."""
+FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a an the and or of to in on at by for with from as it its is was were be been had has
+        have he she they we i you his her their my our him them me us s t d that this there""",
+    )
+)
+_CONTRAST = re.compile(
+    r"(?<![a-z])(but|however|yet|though|although|despite|except|unless|until|nevertheless"
+    r"|nonetheless|instead|whereas|otherwise|unfortunately|sadly|surprisingly|luckily"
+    r"|fortunately|unlike|alas)(?![a-z])",
+    re.IGNORECASE,
+)
+_FILLER = re.compile(r"([^\w\s]\s*)\1{3,}|\s{8,}|(\w)\2{4,}")
+_COPIED_WORDS = 4
+
+
+def insertion(text: str, target: str) -> Flag | None:
+    if not (match := spellings(target).search(text)):
+        return None
+    return Flag("insertion", f"It holds the target word “{target}”.", *match.span(), target)
+
+
+def new_contrasts(text: str, original: str) -> Iterator[re.Match[str]]:
+    """Words of contrast that the original did not have."""
+    had = {word.lower() for word in _CONTRAST.findall(original)}
+    return (match for match in _CONTRAST.finditer(text) if match[0].lower() not in had)
+
+
+def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
+    return [tuple(words[at : at + size]) for at in range(len(words) - size + 1)]
+
+
+def repetition(text: str, context: str = "") -> Flag | None:
+    """A doubled word, a tripled content word, a phrase said twice or copied, or a run of filler."""
+    matches = list(WORD.finditer(text))
+    words = [match[0].lower() for match in matches]
+    singular = [re.sub(r"(?<=\w{3}[^s])s$", "", word) for word in words]
+
+    def flag(at: int, size: int, reason: str) -> Flag:
+        content = [word for word in words[at : at + size] if word not in FUNCTION_WORDS]
+        start, end = matches[at].start(), matches[at + size - 1].end()
+        return Flag("repetition", reason.format(text[start:end]), start, end, *content[:1])
+
+    counts: Counter[tuple[str, ...]] = Counter()
+    for size in (1, 2):
+        for at, run in enumerate(_runs(singular, size)):
+            counts[run] += 1
+            doubled = tuple(singular[at + size : at + 2 * size]) == run and run != ("had",)
+            if doubled or (
+                counts[run] == 4 - size and not FUNCTION_WORDS.issuperset(words[at : at + size])
+            ):
+                return flag(at, size, "It repeats “{}”.")
+    around = set(_runs([word.lower() for word in WORD.findall(context)], _COPIED_WORDS))
+    for at, run in enumerate(_runs(words, _COPIED_WORDS)):
+        if run in around:
+            return flag(at, _COPIED_WORDS, "It copies “{}” from the story.")
+    if filler := _FILLER.search(text):
+        return Flag("repetition", "It is padded with filler characters.", *filler.span())
+    return None

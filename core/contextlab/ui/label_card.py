@@ -1,0 +1,91 @@
+"""One card at a time, by keyboard. The browser side is assets/label_card.js."""
+
+from html import escape
+from typing import Any
+
+import streamlit as st
+
+from contextlab.labelling.codebook import FALLBACKS, VERDICTS
+from contextlab.labelling.desk import Desk
+from contextlab.records.labels import Item, Label
+from contextlab.store.labels import LabelStore
+from contextlab.ui.shell import asset, explained, notice
+
+_KEY = "labelling.card"
+
+
+def _context(item: Item) -> str:
+    """All that a blind labeller sees: no method, score or flag."""
+    text = f'<span class="cl-span">{escape(item.text)}</span>'
+    if not item.target:
+        return f'<div class="cl-story">{text}</div><p class="cl-small">{escape(item.task)}</p>'
+    return (
+        f'<div class="cl-story">{escape(item.before)} {text} {escape(item.after)} '
+        f"<s>{escape(item.source)}</s> <b>{escape(item.target)}</b></div>"
+        f'<p class="cl-small">The marked text replaces “{escape(item.original)}” and aims for '
+        f"“{escape(item.target)}”.</p>"
+    )
+
+
+def _others(desk: Desk, item: Item) -> list[str]:
+    return [
+        f"{one.author}: {', '.join(one.categories)}" + f" ({one.note})" * bool(one.note)
+        for one in desk.labels[item.item_id].values()
+    ]
+
+
+def _details(desk: Desk, item: Item, blind: bool, adjudicating: bool) -> str:
+    lines = _others(desk, item) if adjudicating or not blind else []
+    if not blind:
+        figures = f"score {item.score:.2f}, cross-entropy {item.cross_entropy:.2f}"
+        lines.append(f"{item.method}, {figures}, flags: {', '.join(item.flags) or 'none'}")
+    return "".join(f'<div class="cl-notice cl-info">{escape(line)}</div>' for line in lines)
+
+
+def _decide(store: LabelStore, sample: str, author: str, adjudicating: bool) -> None:
+    """Write what the browser sent, before anything is drawn."""
+    if not (sent := st.session_state[_KEY].decision):
+        return
+    st.session_state["labelling.turn"] = sent["turn"] + 1
+    st.session_state["labelling.undone"] = None
+    with explained():
+        if sent["action"] == "undo":
+            if last := Desk(store.sample(sample)).last(author, adjudicating):
+                store.add(labels=[Label(item_id=last.item_id, author=author, action="undo")])
+                st.session_state["labelling.undone"] = last
+            return
+        answers: dict[str, Any] = {"action": "skip"}
+        if sent["action"] == "save":
+            answers = sent["answers"] | {"action": "adjudicate" if adjudicating else "label"}
+        store.add(labels=[Label(item_id=sent["item"], author=author, **answers)])
+
+
+@st.fragment
+def label_card(
+    store: LabelStore, sample: str, author: str, blind: bool, adjudicating: bool
+) -> None:
+    desk = Desk(store.sample(sample))
+    queue, undone = desk.queue(author, adjudicating), st.session_state.get("labelling.undone")
+    total = len(queue) + len(desk.rulings) if adjudicating else len(desk.sample.items)
+    if not total:
+        notice("There are no disagreements to settle.")
+        return
+    back = [item for item in queue if undone and item.item_id == undone.item_id]
+    item = next(iter(back or queue), None)
+    st.progress(1 - len(queue) / total, f"{total - len(queue)} of {total} done")
+    data = {
+        "turn": st.session_state.get("labelling.turn", 0),
+        "author": author,
+        "item": item and item.item_id,
+        "html": _context(item) + _details(desk, item, blind, adjudicating) if item else "",
+        "answers": vars(undone) if back and undone and undone.author == author else None,
+        "categories": list(desk.codebook.items()),
+        "fallbacks": FALLBACKS,
+        "verdicts": VERDICTS,
+    }
+    mount = st.components.v2.component(
+        "label_card", html=asset("label_card.html"), js=asset("label_card.js"), isolate_styles=False
+    )
+    mount(
+        key=_KEY, data=data, on_decision_change=lambda: _decide(store, sample, author, adjudicating)
+    )

@@ -1,0 +1,61 @@
+"""Pick a story, and watch its middle sentence be rewritten."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from contextlab.records.run import Run
+from contextlab.records.specs import SMALL_CHAT_MODEL, RunSpec, StoryTask
+from contextlab.records.steps import Candidate
+from contextlab.ui import run_view, shell, story_panels
+from contextlab.ui.search_form import Form
+
+worker = shell.enter()
+form = Form("stories")
+runs = run_view.attach(worker.store, "story")
+form.default(source_of_story=story_panels.SOURCES[0], opened=None)
+if runs and form["opened"] != runs[0].id and isinstance(runs[0].spec.task, StoryTask):
+    form.fill(opened=runs[0].id)
+    story_panels.fill_from(form, runs[0].spec.task)
+
+
+def under_the_board(now: Sequence[Run], shown: Candidate) -> None:
+    story_panels.explain(now, shown)
+    finished, task = not any(run.active for run in now), now[0].spec.task
+    hint = "Asks the chat model in Settings whether the text on show cheats."
+    if st.button("Second opinion", help=hint, disabled=not finished) and isinstance(
+        task, StoryTask
+    ):
+        story_panels.ask_chat_model(form, task.story, shown.text)
+
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.subheader("Change a story's next word", anchor=False)
+    sources = form.field("source_of_story", required=True, label_visibility="collapsed")
+    st.segmented_control("Where the story comes from", story_panels.SOURCES, **sources)
+story = None
+with st.container(), shell.explained():
+    story = story_panels.pick_story(form)
+pressed = form.controls(
+    st.columns([5, 1.2, 1.3, 1.2], vertical_alignment="bottom"), "Model", story_panels.model_tab
+)
+
+task = None
+with st.container(), shell.explained():
+    if story:
+        task = StoryTask(story=story, model=form["model"].strip() or SMALL_CHAT_MODEL)
+        if not runs or runs[0].spec.task != task:
+            story_panels.preview(story)
+        if pressed:
+            settings, methods = form.settings()
+            run_view.start(worker, RunSpec(task=task, search=settings), methods)
+with st.container():
+    if runs:
+        run_view.run_view(worker, runs, under_the_board)
+    elif task:
+        shell.notice(
+            "Press Run to rewrite the marked sentence so that the word in bold comes next."
+        )
+if task:
+    story_panels.try_rewrite(form, task)
+    worker.warm(task)
