@@ -9,7 +9,7 @@ from contextlab.tasks.index import find_index
 from contextlab.ui import latent_panels, run_view, shell
 from contextlab.ui.search_form import Form
 
-FIRST_LATENT = 1392  # words of deception
+FIRST_LATENT = 1658  # stars and galaxies
 
 worker = shell.enter()
 form = Form("latents")

@@ -28,7 +28,8 @@ table = st.dataframe(
             "Method": one.spec.search.method,
             "Status": one.status,
             "Best score": one.best and one.best.score,
-            "Best text in band": one.best and one.best.text,
+            # The quotes keep it text in a spreadsheet, if the table is downloaded.
+            "Best text in band": one.best and f"“{one.best.text}”",
             "Open": f"{PAGE_OF_TASK[one.spec.task.kind]}?run={one.id}",
         }
         for one in headers

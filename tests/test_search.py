@@ -96,8 +96,9 @@ def test_pruning_changes_neither_the_survivors_nor_the_frontier():
         assert [one.text for one in ours] == scorer.frame.decode_all([one.ids for one in theirs])
 
 
-def test_with_every_token_pinned_the_run_ends_and_says_why():
-    run = contextlab.latent(LATENT, method="epo", start="a cat", pin="a cat", seconds=30)
+@pytest.mark.parametrize("method", ["auto", "epo"])
+def test_with_every_token_pinned_the_run_ends_and_says_why(method):
+    run = contextlab.latent(LATENT, method=method, start="a cat", pin="a cat", tokens=2)
     assert [one.text for one in run.frontier] == ["a cat"]
     assert "pinned" in run.notes[0]
 

@@ -1,4 +1,5 @@
 import re
+import signal
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -56,7 +57,7 @@ def test_run_watch_click_zoom_reload_and_stop(page, app):
     fill(page, "Try your own text", MARKUP)
     typed = page.locator(".st-key-typed")
     expect(typed.locator(".cl-heatmap")).to_have_text(MARKUP)
-    expect(typed).to_contain_text(f"{contextlab.score(1392, MARKUP).cross_entropy:.2f}")
+    expect(typed).to_contain_text(f"{contextlab.score(1658, MARKUP).cross_entropy:.2f}")
 
     (run_id,) = run_ids(page)
     page.reload()
@@ -115,4 +116,11 @@ def test_methods_race_in_turn_and_bad_input_gets_a_message(page, app):
     expect(status).to_contain_text(re.compile("auto · Finished.*epo · Finished"))
     for chart in (".cl-frontier", ".cl-race"):
         expect(page.locator(f"{chart} .legend")).to_contain_text("autoepo")
-    assert len(run_ids(page)) == 2
+    assert [contextlab.load(one).candidates[0].origin for one in run_ids(page)] == ["corpus"] * 2
+
+    fill(page, "Seconds", 300)
+    press(page, "Run")
+    expect(status).to_contain_text("s left")
+    app.process.send_signal(signal.SIGINT)
+    assert app.process.wait() == 0
+    assert [contextlab.load(one).status for one in run_ids(page)] == ["stopped"] * 2

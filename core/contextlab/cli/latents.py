@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
+from contextlab import paths
 from contextlab.api import take
 from contextlab.cli.options import as_json, given, search_options, search_settings, together
 from contextlab.cli.output import print_json, progress_bar, quoted, run_and_print
 from contextlab.errors import InputError
-from contextlab.records.specs import STARTER_SAE, LatentTask, RunSpec
+from contextlab.records.specs import LatentTask, RunSpec
 from contextlab.records.training import SaeTraining
 
 _sae_options = together(
@@ -65,7 +66,9 @@ def score(text: str, as_json: bool, **options: Any) -> None:
 @click.command()
 @_sae_options
 @click.option("--passages", type=click.IntRange(1), help="Use only so many of the corpus.")
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), hidden=True)
+@click.option(
+    "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: the cache."
+)
 def index(sae: str | None, model: str | None, passages: int | None, output: Path | None) -> None:
     """Find each latent's maximum and top examples on the corpus."""
     from contextlab.tasks.corpus import read_corpus
@@ -74,7 +77,7 @@ def index(sae: str | None, model: str | None, passages: int | None, output: Path
     from contextlab.tasks.latent import load_pair
 
     task = LatentTask(index=0, **given({"sae": sae, "model": model}))
-    if task.sae == STARTER_SAE and not (task.model or output):
+    if not output and index_path(task.sae, task.model).is_relative_to(paths.DATA):
         raise InputError("The starter SAE comes with its index. Name another with --sae.")
     with progress_bar() as report:
         built = build_index(

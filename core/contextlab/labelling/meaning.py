@@ -60,7 +60,7 @@ class Meaning:
         """How far each span moves the target word from its meaning in the story as written,
         less how far it moves the context anyway."""
         context, word = torch.cosine_similarity(self._senses(texts), self._intended, dim=-1).T
-        return (context - word).tolist()
+        return torch.sub(context, word).tolist()
 
     def polysemy(self, candidate: Candidate, shift: float) -> Flag | None:
         """The target word has moved far. The evidence is the new word that moves it most."""

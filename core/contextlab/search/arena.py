@@ -17,6 +17,7 @@ from contextlab.scoring.results import Scored
 from contextlab.search.problem import Problem
 from contextlab.search.rules import Rules
 
+ALL_PINNED = "Every token is pinned, so there is nothing to change."
 _RANDOM_TRIES = 200
 
 
@@ -95,9 +96,6 @@ class Arena:
             self._shown.add(scored.ids)
             edited = min((_changed(scored.ids, parent) for parent in parents), key=len, default=())
             self._found.append(describe(self.scorer.frame, scored, origin, edited))
-
-    def leader(self) -> Scored:
-        return best(self._leaders) or self._leaders[-1]
 
     def take_news(self) -> tuple[tuple[Candidate, ...], tuple[str, ...]]:
         """The texts kept and the notes made since the last call."""

@@ -18,7 +18,7 @@ from torch import Tensor
 from contextlab.models.vocabulary import Ids
 from contextlab.records.steps import Origin
 from contextlab.scoring.results import Parent, Scored
-from contextlab.search.arena import Arena
+from contextlab.search.arena import ALL_PINNED, Arena
 
 _RESTART_WEIGHT, _RESTART_SPREAD = 2.0, 3.0
 
@@ -114,14 +114,14 @@ class Epo:
         self.begin()
         while True:
             yield
+            if arena.rules.frozen(len(self.population[0].ids)) and not self._proposers:
+                arena.notes.append(ALL_PINNED)
+                return
             if done and done % arena.settings.restart_every == 0:
                 self._restart()
             children, parents = self.breed()
             if children:
                 self.select(children, parents)
-            elif not self._proposers and not any(arena.rules.free(p.ids) for p in parents):
-                arena.notes.append("Every token is pinned, so there is nothing to change.")
-                return
             done += 1
             for proposer in self._proposers:
                 if done % proposer.every == 0:

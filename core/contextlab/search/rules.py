@@ -60,6 +60,10 @@ class Rules:
         pinned = {at for start, size in runs for at in range(start, start + size)}
         return [at for at in range(len(ids)) if at not in pinned]
 
+    def frozen(self, width: int) -> bool:
+        """Whether the pins leave no token of a span this wide to change."""
+        return len(self.start) == width and not self.free(self.start)
+
     def admit(self, spans: Iterable[Ids]) -> list[Ids]:
         """The spans that obey every rule, in order and without repeats."""
         fitting = [

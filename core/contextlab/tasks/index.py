@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from contextlab import paths
 from contextlab.errors import InputError
 from contextlab.records.specs import STARTER_SAE
+from contextlab.records.training import SaeTraining
 from contextlab.store.cache import digest
 
 STARTER = paths.DATA / "starter-sae"
@@ -94,7 +95,7 @@ def sae_key(sae: str) -> str:
 
 
 def index_path(sae: str, model: str | None) -> Path:
-    if sae == STARTER_SAE and model is None:
+    if sae == STARTER_SAE and model in (None, "gpt2", SaeTraining().model):
         return STARTER / "index.npz"
     return paths.cache() / "indexes" / f"{digest([sae_key(sae), model])}.npz"
 

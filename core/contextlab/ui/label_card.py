@@ -5,13 +5,16 @@ from typing import Any
 
 import streamlit as st
 
+from contextlab.errors import InputError
 from contextlab.labelling.codebook import FALLBACKS, VERDICTS
 from contextlab.labelling.desk import Desk
 from contextlab.records.labels import Item, Label
 from contextlab.store.labels import LabelStore
-from contextlab.ui.shell import asset, explained, notice
+from contextlab.ui.shell import asset, notice
 
-_KEY = "labelling.card"
+_KEY, _TURN, _FAILURE = "labelling.card", "labelling.turn", "labelling.failure"
+_RETURNED = "labelling.returned"
+"""A decision that was undone or could not be saved. Its card comes back, filled in."""
 
 
 def _context(item: Item) -> str:
@@ -44,20 +47,23 @@ def _details(desk: Desk, item: Item, blind: bool, adjudicating: bool) -> str:
 
 def _decide(store: LabelStore, sample: str, author: str, adjudicating: bool) -> None:
     """Write what the browser sent, before anything is drawn."""
-    if not (sent := st.session_state[_KEY].decision):
+    state = st.session_state
+    if not (sent := state[_KEY].decision):
         return
-    st.session_state["labelling.turn"] = sent["turn"] + 1
-    st.session_state["labelling.undone"] = None
-    with explained():
-        if sent["action"] == "undo":
-            if last := Desk(store.sample(sample)).last(author, adjudicating):
-                store.add(labels=[Label(item_id=last.item_id, author=author, action="undo")])
-                st.session_state["labelling.undone"] = last
-            return
-        answers: dict[str, Any] = {"action": "skip"}
-        if sent["action"] == "save":
-            answers = sent["answers"] | {"action": "adjudicate" if adjudicating else "label"}
-        store.add(labels=[Label(item_id=sent["item"], author=author, **answers)])
+    state[_TURN], state[_RETURNED] = sent["turn"] + 1, None
+    try:
+        if sent["action"] != "undo":
+            answers: dict[str, Any] = {"action": "skip"}
+            if sent["action"] == "save":
+                answers = sent["answers"] | {"action": "adjudicate" if adjudicating else "label"}
+            state[_RETURNED] = Label(item_id=sent["item"], author=author, **answers)
+            store.add(labels=[state[_RETURNED]])
+            state[_RETURNED] = None
+        elif last := Desk(store.sample(sample)).last(author, adjudicating):
+            store.add(labels=[Label(item_id=last.item_id, author=author, action="undo")])
+            state[_RETURNED] = last
+    except InputError as error:
+        state[_FAILURE] = f"Not saved. {error}"
 
 
 @st.fragment
@@ -65,7 +71,7 @@ def label_card(
     store: LabelStore, sample: str, author: str, blind: bool, adjudicating: bool
 ) -> None:
     desk = Desk(store.sample(sample))
-    queue, undone = desk.queue(author, adjudicating), st.session_state.get("labelling.undone")
+    queue, undone = desk.queue(author, adjudicating), st.session_state.get(_RETURNED)
     total = len(queue) + len(desk.rulings) if adjudicating else len(desk.sample.items)
     if not total:
         notice("There are no disagreements to settle.")
@@ -74,7 +80,7 @@ def label_card(
     item = next(iter(back or queue), None)
     st.progress(1 - len(queue) / total, f"{total - len(queue)} of {total} done")
     data = {
-        "turn": st.session_state.get("labelling.turn", 0),
+        "turn": st.session_state.get(_TURN, 0),
         "author": author,
         "item": item and item.item_id,
         "html": _context(item) + _details(desk, item, blind, adjudicating) if item else "",
@@ -89,3 +95,5 @@ def label_card(
     mount(
         key=_KEY, data=data, on_decision_change=lambda: _decide(store, sample, author, adjudicating)
     )
+    if failure := st.session_state.pop(_FAILURE, None):
+        notice(failure, "error")

@@ -52,7 +52,10 @@ def show(kind: str, ids: list[str]) -> None:
 
 def start(worker: Worker, spec: RunSpec, methods: Sequence[Method]) -> None:
     """Queue one run per method, and show them."""
-    specs = [replace(spec, search=replace(spec.search, method=method)) for method in methods]
+    search = spec.search
+    if len(methods) > 1:  # A race is fair only from the same start.
+        search = replace(search, start_from=search.start_from or "examples")
+    specs = [replace(spec, search=replace(search, method=method)) for method in methods]
     show(spec.task.kind, [worker.submit(one) for one in specs])
     st.rerun()
 

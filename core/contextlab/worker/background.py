@@ -1,5 +1,6 @@
 """The app's worker: a thread that owns the runs, so that no page event can end one."""
 
+import atexit
 import logging
 import queue
 import threading
@@ -13,6 +14,8 @@ from contextlab.store.runs import Recorder, RunStore
 from contextlab.worker.engine import import_engine
 from contextlab.worker.execute import execute
 
+_SECONDS_TO_CLOSE = 5
+
 
 def _warm(task: Task) -> None:
     import_engine()
@@ -24,11 +27,20 @@ def _warm(task: Task) -> None:
 class Worker:
     def __init__(self, store: RunStore) -> None:
         self.store = store
-        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._pending: dict[RunSpec, Recorder] = {}
         self._warmed: set[str] = set()
         self._lock = threading.Lock()
-        threading.Thread(target=self._serve, name="contextlab-worker", daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, name="contextlab-worker", daemon=True)
+        self._thread.start()
+        atexit.register(self._close)
+
+    def _close(self) -> None:
+        """Stop the runs first: a process that exits while a thread is inside torch aborts."""
+        for recorder in list(self._pending.values()):
+            self.store.stop(recorder.id)
+        self._jobs.put(None)
+        self._thread.join(_SECONDS_TO_CLOSE)
 
     def submit(self, spec: RunSpec) -> str:
         """Queue a run and return its id. A double click gets the run that is already going."""
@@ -54,10 +66,10 @@ class Worker:
                     del self._pending[recorder.spec]
 
     def _serve(self) -> None:
-        while True:
+        while job := self._jobs.get():
             try:
                 # Bad input is shown on the run itself.
                 with suppress(InputError):
-                    self._jobs.get()()
+                    job()
             except Exception:
                 logging.getLogger(__name__).exception("A run failed")
