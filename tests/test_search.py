@@ -57,10 +57,7 @@ def test_search_wakes_a_latent_that_is_off(method, objective):
 
 @pytest.mark.parametrize("method", ["auto", "epo-inpaint"])
 def test_bans_and_pins_hold(method):
-    free = max(
-        found(ready(method=method, start=START, steps=8, children=24)), key=lambda c: c.score
-    )
-    word = free.tokens[free.activations.index(free.score)].strip()
+    word = "whole"  # what the latent fires on
     candidates = found(ready(method=method, start=START, steps=8, ban=word, pin="naïve doctor"))
     assert len(candidates) > 1
     assert all("naïve doctor" in one.text for one in candidates)

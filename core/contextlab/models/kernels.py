@@ -14,7 +14,11 @@ from transformers.pytorch_utils import Conv1D
 
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 # Without these instructions bfloat16 is emulated, and many times slower than float32.
-NATIVE_BFLOAT16 = ONEDNN and torch.cpu._is_avx512_bf16_supported()
+NATIVE_BFLOAT16 = (
+    ONEDNN
+    and torch.cpu._is_avx512_bf16_supported()
+    and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+)
 
 
 def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

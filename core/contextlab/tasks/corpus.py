@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -28,14 +28,14 @@ _UNFIT = re.compile(
 )
 
 
-def _sample(lm: LanguageModel, generator: torch.Generator) -> Iterator[str]:
+def _sample(lm: LanguageModel, generator: torch.Generator, batch: int) -> Iterator[str]:
     vocabulary = lm.vocabulary
     lines = (DATA / "openers.txt").read_text(encoding="utf-8").splitlines()
     openers = vocabulary.encode_all(lines)
     barred = torch.where(vocabulary.writable, 0.0, -torch.inf).to(lm.device)
-    for _ in count():
-        picks = torch.randint(len(openers), (_BATCH,), generator=generator).tolist()
-        forced = torch.full((_BATCH, PASSAGE_TOKENS), -1)
+    while True:
+        picks = torch.randint(len(openers), (batch,), generator=generator).tolist()
+        forced = torch.full((batch, PASSAGE_TOKENS), -1)
         for row, pick in enumerate(picks):
             if row % _UNPROMPTED_EVERY:
                 forced[row, : len(openers[pick])] = torch.tensor(openers[pick])
@@ -47,7 +47,7 @@ def _sample(lm: LanguageModel, generator: torch.Generator) -> Iterator[str]:
             return torch.where(given < 0, drawn, given)
 
         with rough(lm.device):
-            start = torch.full((_BATCH, 1), vocabulary.bos)
+            start = torch.full((batch, 1), vocabulary.bos)
             rows = continue_tokens(lm, start, PASSAGE_TOKENS, choose).tolist()
         for row, text in zip(rows, vocabulary.decode_all(rows), strict=True):
             varied = len(set(row)) > PASSAGE_TOKENS // 3
@@ -59,7 +59,8 @@ def sample_corpus(lm: LanguageModel, tokens: int, seed: int, report: Report = si
     """Passages of `PASSAGE_TOKENS` tokens: a third unprompted, the rest from varied openers."""
     wanted = -(-tokens // PASSAGE_TOKENS)
     passages: list[str] = []
-    for passage in islice(_sample(lm, torch.Generator().manual_seed(seed)), wanted):
+    generator = torch.Generator().manual_seed(seed)
+    for passage in islice(_sample(lm, generator, min(_BATCH, wanted * 5 // 4)), wanted):
         passages.append(passage)
         report("Sampling passages", len(passages) / wanted)
     return passages
