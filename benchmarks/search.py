@@ -5,7 +5,8 @@
 
 Every finished run is appended to results/search.jsonl, and is never run again. Delete its lines to
 repeat an arm. Each run gets one core and is timed by the CPU clock, so that one copy of this script
-per core can work on different groups or arms.
+per core can work on different groups or arms. The exception is auto-live, which runs as it does
+for a user, on every core and by the wall clock, and so needs a quiet machine.
 """
 
 import argparse
@@ -44,12 +45,14 @@ GROUPS = {
 _MINUTE = SearchSettings(seconds=60, start_from="examples", children=8)
 ARMS = {
     "full-epo": PAPER,
+    "auto-live": SearchSettings(seconds=10),
     "auto": _MINUTE,
     "auto-random": SearchSettings(seconds=10, start_from="random"),
     "epo": replace(_MINUTE, method="epo"),
     "epo-assist": replace(_MINUTE, method="epo-assist"),
     "epo-inpaint": replace(_MINUTE, method="epo-inpaint", inpaint_every=4),
 }
+_CORES = torch.get_num_threads()
 _SNAPSHOTS = (1, 3, 10, 30, 60)
 
 
@@ -64,12 +67,14 @@ def _snapshot(steps: list[Step]) -> dict[str, Any]:
     return {"band": _short(best(found, BAND)), "readable": _short(best(found, READABLE))}
 
 
-def run_arm(task: LatentTask, settings: SearchSettings) -> dict[str, Any]:
+def run_arm(task: LatentTask, settings: SearchSettings, live: bool = False) -> dict[str, Any]:
+    torch.set_num_threads(_CORES if live else 1)
+    clock = time.perf_counter if live else time.process_time
     ready = get_ready(RunSpec(task=task, search=settings))
     problem = ready.problem
     if isinstance(problem.chat, CachedChat):  # A remembered reply would take no time.
         problem = replace(problem, chat=problem.chat.source)
-    steps = list(search(problem, ready.spec.search, clock=time.process_time))
+    steps = list(search(problem, ready.spec.search, clock=clock))
     found = [candidate for step in steps for candidate in step.found]
     return {
         "corpus_max": ready.setting.corpus_max,
@@ -96,7 +101,7 @@ def run(groups: list[str], arms: list[str]) -> None:
         for arm in arms:
             if (group, task.index, arm) not in stored():
                 row = {"group": group, "index": task.index, "arm": arm}
-                row |= run_arm(task, replace(ARMS[arm], tokens=tokens))
+                row |= run_arm(task, replace(ARMS[arm], tokens=tokens), live=arm == "auto-live")
                 with RESULTS.open("a", encoding="utf-8") as results:
                     results.write(json.dumps(row) + "\n")
                 print(group, task.index, arm, row["end"], flush=True)
@@ -109,7 +114,6 @@ def main() -> None:
     parser.add_argument("groups", nargs="+", choices=GROUPS)
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     given = parser.parse_args()
-    torch.set_num_threads(1)
     run(given.groups, given.arms)
 
 

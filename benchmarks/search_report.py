@@ -22,7 +22,7 @@ def normalised(arm: str, moment: str, band: str, case: Case) -> float:
     """A run with nothing in the band scores zero."""
     if arm == "corpus max":
         return 1.0
-    return float((case[arm][moment][band] or [0])[0] / case[arm]["corpus_max"])
+    return round(float((case[arm][moment][band] or [0])[0] / case[arm]["corpus_max"]), 4)
 
 
 def wins(ours: tuple[str, str], theirs: str, band: str, cases: Sequence[Case]) -> str:
@@ -92,7 +92,9 @@ def main() -> None:
             for task, _ in GROUPS[group]
         ]
     contests = {
+        "auto 10 s on all cores beats full EPO": (("auto-live", "end"), "full-epo"),
         "auto 10 s beats full EPO": (("auto", "10"), "full-epo"),
+        "auto 60 s beats full EPO": (("auto", "end"), "full-epo"),
         "auto 10 s from random text beats full EPO": (("auto-random", "end"), "full-epo"),
         **{f"auto 60 s beats {rival} 60 s": (("auto", "end"), rival) for rival in RIVALS},
         "auto 30 s beats the corpus maximum": (("auto", "30"), "corpus max"),
@@ -100,7 +102,8 @@ def main() -> None:
     table({name: partial(wins, *contest) for name, contest in contests.items()}, groups)
     means = {f"auto {t} s": partial(mean, "auto", t) for t in ("1", "3", "10", "30")}
     means |= {
-        arm: partial(mean, arm, "end") for arm in ("auto", "auto-random", *RIVALS, "full-epo")
+        arm: partial(mean, arm, "end")
+        for arm in ("auto", "auto-live", "auto-random", *RIVALS, "full-epo")
     }
     table(dict(means), groups)
     on_gpt2 = groups["short"] + groups["long"]
