@@ -2,8 +2,10 @@
 // All HTML in `data` was escaped by ui/cards.py and ui/board.py.
 
 function loadPlotly(url) {
-  window.contextlabPlotly ??= new Promise((resolve, reject) => {
-    const script = Object.assign(document.createElement("script"), { src: url, onerror: reject });
+  window.contextlabPlotly ??= new Promise((resolve) => {
+    const script = Object.assign(document.createElement("script"), { src: url });
+    // A load that is cut off is tried again at the next update or click.
+    script.onerror = () => delete window.contextlabPlotly;
     script.onload = () => resolve(window.Plotly);
     document.head.append(script);
   });

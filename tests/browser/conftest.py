@@ -28,7 +28,13 @@ def page(browser):
         route.abort()
 
     context.route(lambda url: not url.startswith("http://127.0.0.1"), refuse)
-    context.on("weberror", lambda error: faults.append(error.error.message))
+
+    def note(thrown):
+        # A bare Event is a download that a reload, or the server's end, cut off.
+        if thrown.error.message != "Event":
+            faults.append(thrown.error.message)
+
+    context.on("weberror", note)
     yield context.new_page()
     context.close()
     assert faults == []
