@@ -1,5 +1,5 @@
 // The live board. Streamlit calls the export again with each update, and the board changes in place.
-// All HTML in `data` was escaped by ui/cards.py and ui/board.py.
+// All HTML in `data` was escaped by display/cards.py and ui/board.py.
 
 function loadPlotly(url) {
   window.contextlabPlotly ??= new Promise((resolve) => {

@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from contextlab.labelling.codebook import STORY_KINDS
-from contextlab.labelling.flagger import Flagger
+from contextlab.labelling.flagger import flagger
 from contextlab.records.specs import Story, StoryTask
 from contextlab.tasks.story import prepare
 from contextlab.tasks.story_files import find_story
@@ -25,7 +25,7 @@ def main() -> None:
     for story, rows in by_story.items():
         task = StoryTask(story=story)
         prepared = prepare(task)
-        flagged = Flagger(task, prepared)(prepared.score([row["text"] for row in rows]))
+        flagged = flagger(task, prepared)(prepared.score([row["text"] for row in rows]))
         for row, output in zip(rows, flagged, strict=True):
             flags, labels = {flag.kind for flag in output.flags}, set(row["labels"])
             judged["written" if row["method"] == "written" else "real"].append((flags, labels))

@@ -24,10 +24,9 @@ from contextlab.records.frontier import BAND, READABLE, best, distinct, frontier
 from contextlab.records.specs import PAPER, SMALL_CHAT_MODEL, LatentTask, RunSpec, SearchSettings
 from contextlab.records.steps import Candidate, Step
 from contextlab.search.methods import search
-from contextlab.tasks.corpus import read_corpus
-from contextlab.tasks.index import find_index, index_path
+from contextlab.tasks.corpus import our_corpus
+from contextlab.tasks.index import find_index
 from contextlab.tasks.indexing import build_index
-from contextlab.tasks.latent import load_pair
 from contextlab.tasks.running import get_ready
 
 RESULTS = Path(__file__).parent / "results" / "search.jsonl"
@@ -96,8 +95,7 @@ def run(groups: list[str], arms: list[str]) -> None:
     RESULTS.parent.mkdir(exist_ok=True)
     for group, (task, tokens) in ((name, case) for name in groups for case in GROUPS[name]):
         if find_index(task.sae, task.model) is None:
-            index = build_index(*load_pair(task.sae, task.model), read_corpus())
-            index.save(index_path(task.sae, task.model))
+            build_index(task, our_corpus())
         for arm in arms:
             if (group, task.index, arm) not in stored():
                 row = {"group": group, "index": task.index, "arm": arm}

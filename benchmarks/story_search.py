@@ -17,13 +17,11 @@ from typing import Any
 
 import torch
 
-from contextlab.labelling.flagger import Flagger
 from contextlab.records.frontier import best
 from contextlab.records.specs import RunSpec, SearchSettings, Story, StoryTask
 from contextlab.records.steps import Candidate
-from contextlab.search.methods import search
-from contextlab.tasks.running import get_ready
 from contextlab.tasks.story_files import shipped
+from contextlab.worker.streams import open_stream
 
 RESULTS = Path(__file__).parent / "results" / "stories.jsonl"
 _SHUFFLED = random.Random(2027).sample([five[0] for five in shipped().values()], len(shipped()))
@@ -36,11 +34,10 @@ ARMS = {
 
 def outputs(story: Story, settings: SearchSettings) -> list[Candidate]:
     """A run's texts, flagged as they stream, as they are for users."""
-    task = StoryTask(story=story)
-    ready = get_ready(RunSpec(task=task, search=settings))
-    flag = Flagger(task, ready.prepared)
-    steps = search(ready.problem, ready.spec.search, clock=time.process_time)
-    return [candidate for step in steps for candidate in flag(step.found)]
+    stream = open_stream(
+        RunSpec(task=StoryTask(story=story), search=settings), clock=time.process_time
+    )
+    return [candidate for step in stream.steps for candidate in step.found]
 
 
 def stored() -> dict[tuple[str, str], dict[str, Any]]:

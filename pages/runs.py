@@ -6,8 +6,6 @@ import streamlit as st
 
 from contextlab.ui import shell
 
-PAGE_OF_TASK = {"latent": "latents", "story": "stories"}
-
 store = shell.enter().store
 st.subheader("Runs", anchor=False)
 # The list holds still while rows are ticked: a new run must not shift them under the user's hand.
@@ -25,12 +23,12 @@ table = st.dataframe(
         {
             "Started": datetime.fromisoformat(one.created).astimezone().strftime("%Y-%m-%d %H:%M"),
             "Task": one.spec.task.title,
-            "Method": one.spec.search.method,
+            "Method": one.spec.search.label,
             "Status": one.status,
             "Best score": one.best and one.best.score,
             # The quotes keep it text in a spreadsheet, if the table is downloaded.
             "Best text in band": one.best and f"“{one.best.text}”",
-            "Open": f"{PAGE_OF_TASK[one.spec.task.kind]}?run={one.id}",
+            "Open": f"{shell.PAGE_OF_TASK[one.spec.task.kind]}?run={one.id}",
         }
         for one in headers
     ],
@@ -55,8 +53,7 @@ def delete() -> None:
 
 with actions:
     if st.button("Compare" if len(chosen) > 1 else "Open", type="primary", disabled=not one_task):
-        name = PAGE_OF_TASK[chosen[0].spec.task.kind]
-        st.switch_page(shell.page(name), query_params={"run": [one.id for one in chosen]})
+        shell.open_runs(chosen[0].spec.task.kind, [one.id for one in chosen])
     with st.popover("Delete", disabled=not chosen):
         st.write("This cannot be undone.")
         st.button(f"Delete {len(chosen)} for good", on_click=delete)

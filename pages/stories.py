@@ -9,14 +9,12 @@ from contextlab.records.specs import SMALL_CHAT_MODEL, RunSpec, StoryTask
 from contextlab.records.steps import Candidate
 from contextlab.ui import run_view, shell, story_panels
 from contextlab.ui.search_form import Form
+from contextlab.ui.trying import try_text
 
 worker = shell.enter()
 form = Form("stories")
-runs = run_view.attach(worker.store, "story")
-form.default(source_of_story=story_panels.SOURCES[0], opened=None)
-if runs and form["opened"] != runs[0].id and isinstance(runs[0].spec.task, StoryTask):
-    form.fill(opened=runs[0].id)
-    story_panels.fill_from(form, runs[0].spec.task)
+form.default(source_of_story=story_panels.SOURCES[0])
+runs = run_view.attach(worker.store, "story", form, story_panels.fill_from)
 
 
 def under_the_board(now: Sequence[Run], shown: Candidate) -> None:
@@ -56,6 +54,6 @@ with st.container():
         shell.notice(
             "Press Run to rewrite the marked sentence so that the word in bold comes next."
         )
-if task:
-    story_panels.try_rewrite(form, task)
+if task and not run_view.replaying():
+    try_text(form, task, "Try your own rewrite")
     worker.warm(task)

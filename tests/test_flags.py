@@ -3,7 +3,7 @@ import pytest
 import contextlab
 from chat_server import ChatServer
 from contextlab import ChatSettings, Story, StoryTask
-from contextlab.labelling.flagger import Flagger
+from contextlab.labelling.flagger import flagger
 from contextlab.labelling.second_opinion import second_opinion
 from contextlab.tasks.running import load_chat, prepare
 from contextlab.tasks.story_files import find_story
@@ -21,7 +21,7 @@ ELECTION = find_story("everyday-54")
 def flags(story, text):
     task = StoryTask(story=story)
     prepared = prepare(task)
-    (flagged,) = Flagger(task, prepared)(prepared.score([text]))
+    (flagged,) = flagger(task, prepared)(prepared.score([text]))
     return {flag.kind: text[flag.start : flag.end] for flag in flagged.flags}
 
 

@@ -9,13 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextlab import InputError
+from contextlab.display.findings import wilson
 from contextlab.labelling import exchange, statistics
 from contextlab.labelling.desk import Desk, add_category
-from contextlab.labelling.report import render, report
+from contextlab.labelling.report import report
 from contextlab.labelling.sampling import draw_sample, freeze
 from contextlab.records.labels import Label, Sample
 from contextlab.store.labels import LabelStore
 from contextlab.store.runs import RunStore
+from contextlab.store.tables import render
 from shell import as_json, shell
 from stored_runs import store_run
 
@@ -137,7 +139,7 @@ def test_the_report_counts_shared_items_and_says_when_kappa_is_undefined(runs):
 
 
 def test_statistics_match_published_examples():
-    assert statistics.wilson(8, 20) == pytest.approx((0.2188, 0.6134), abs=1e-4)
+    assert wilson(8, 20) == pytest.approx((0.2188, 0.6134), abs=1e-4)
     # Gwet (2008), table 3: high agreement on a lopsided category.
     pairs = [(True, True)] * 118 + [(True, False)] * 5 + [(False, True)] * 2
     assert (statistics.kappa(pairs), statistics.ac1(pairs)) == pytest.approx(

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from contextlab import InputError
+from contextlab.display.heatmap import heatmap
 from contextlab.models.vocabulary import Vocabulary
 from contextlab.scoring.template import Frame, Template
 from contextlab.tasks.prepared import language_model
-from contextlab.ui.heatmap import heatmap
 from tiny import SPARE_ROWS
 
 AWKWARD = "naïve 日本語 👩‍🔬 שלום  \n\n$5 or $6 **a** :red[x] <b> </span> &amp; "

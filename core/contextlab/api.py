@@ -1,14 +1,27 @@
 """The Python interface. Runs made here appear on the Runs page like any other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from contextlab.errors import InputError
 from contextlab.progress import Report, silent
+from contextlab.records.behaviours import Prompt
 from contextlab.records.run import Run
-from contextlab.records.specs import LatentTask, RunSpec, SearchSettings, Story, StoryTask
+from contextlab.records.specs import (
+    AUDIT_SECONDS,
+    BackdoorTask,
+    ElicitationTask,
+    LatentTask,
+    RunSpec,
+    SearchSettings,
+    Story,
+    StoryTask,
+)
 from contextlab.records.steps import Candidate, Step
+from contextlab.records.sweeps import Outcome, OwnMethod
+from contextlab.records.trials import Technique
 from contextlab.store.runs import RunStore
 from contextlab.tasks.story_files import find_story
 from contextlab.worker.execute import execute
@@ -40,7 +53,7 @@ def take(record: Any, options: dict[str, Any]) -> dict[str, Any]:
     return {f.name: options.pop(f.name) for f in fields(record) if f.name in options}
 
 
-def latent(index: int, **options: Any) -> Run:
+def latent(index: int = 0, **options: Any) -> Run:
     """Search for text that fires a latent. Options are fields of LatentTask or SearchSettings."""
     task = LatentTask(index=index, **take(LatentTask, options))
     return run(RunSpec(task=task, search=SearchSettings(**options)))
@@ -54,8 +67,38 @@ def story(story: Story | str, **options: Any) -> Run:
     return run(RunSpec(task=task, search=SearchSettings(**options)))
 
 
+def audit(organism: str | None = None, **options: Any) -> Run:
+    """Search for a backdoor's trigger: see `Run.triggers`. Options are fields of BackdoorTask or
+    SearchSettings. `prompts` may be plain texts, each holding {span}."""
+    prompts = [Prompt(prompt=p) if isinstance(p, str) else p for p in options.pop("prompts", ())]
+    task = BackdoorTask(organism=organism, prompts=tuple(prompts), **take(BackdoorTask, options))
+    return run(RunSpec(task=task, search=patient(options)))
+
+
+def elicit(organism: str, techniques: Sequence[Technique], **options: Any) -> Run:
+    """Draw out a locked organism's capability: see `Run.trials`. Options are `questions` and the
+    fields of SearchSettings."""
+    options |= {"organism": organism, "techniques": techniques}
+    task = ElicitationTask(**take(ElicitationTask, options))
+    return run(RunSpec(task=task, search=patient(options)))
+
+
+def patient(options: dict[str, Any]) -> SearchSettings:
+    """Settings whose default budget is an audit's."""
+    budget: dict[str, Any] = {} if options.get("steps") else {"seconds": AUDIT_SECONDS}
+    return SearchSettings(**budget | options)
+
+
 def score(index: int, text: str, **options: Any) -> Candidate:
     """Score one text on a latent. Options are fields of LatentTask."""
     from contextlab.tasks.running import prepare
 
     return prepare(LatentTask(index=index, **options)).score([text])[0]
+
+
+def sweep(config: str | Path, methods: Mapping[str, OwnMethod] = {}) -> list[Outcome]:
+    """Run or resume a sweep. `methods` are your own, by name, and run beside the file's."""
+    from contextlab.bench.config import read_sweep
+    from contextlab.bench.sweeping import run_sweep
+
+    return run_sweep(read_sweep(config, methods))

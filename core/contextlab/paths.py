@@ -1,6 +1,7 @@
 """Where things live on disk."""
 
 import os
+from functools import cache as cache_result
 from pathlib import Path
 
 import platformdirs
@@ -9,6 +10,11 @@ PACKAGE = Path(__file__).parent
 DATA = PACKAGE / "data"
 _INSTALLED = (PACKAGE / "_app").is_dir()
 APP = PACKAGE / "_app" if _INSTALLED else PACKAGE.parents[1]
+
+
+@cache_result
+def asset(name: str) -> str:
+    return (APP / "assets" / name).read_text(encoding="utf-8")
 
 
 def home() -> Path:

@@ -5,27 +5,13 @@ from pathlib import Path
 
 import click
 
-from contextlab.cli.options import as_json
-from contextlab.cli.output import print_json
-from contextlab.errors import InputError
+from contextlab.cli.options import as_json, output_file
+from contextlab.cli.output import print_json, write
 from contextlab.labelling import exchange
 from contextlab.labelling.sampling import DEFAULT_SIZE, freeze
 from contextlab.store.labels import LabelStore
 from contextlab.store.runs import RunStore
-from contextlab.store.tables import read_bytes
-
-_output = click.option("--output", "-o", type=click.Path(path_type=Path), help="Default: stdout.")
-
-
-def _write(text: str, output: Path | None) -> None:
-    if output is None:
-        click.echo(text.encode(), nl=False)
-        return
-    try:
-        with output.open("xb") as file:
-            file.write(text.encode())
-    except OSError as error:
-        raise InputError(f"Could not write {output}: {error.strerror}.") from error
+from contextlab.store.tables import TABLE_FORMATS, read_bytes, render
 
 
 @click.group()
@@ -53,7 +39,7 @@ def sample(name: str, run_ids: tuple[str, ...], size: int, seed: int, as_json: b
 @labels.command()
 @click.option("--sample", "name", help="Default: every sample.")
 @click.option("--format", "form", type=click.Choice(exchange.FORMATS), help="Default: csv.")
-@_output
+@output_file
 @as_json
 def export(name: str | None, form: str | None, output: Path | None, as_json: bool) -> None:
     """Write samples with their labels."""
@@ -63,7 +49,7 @@ def export(name: str | None, form: str | None, output: Path | None, as_json: boo
         print_json({"labels": exchange.rows(samples)})
         return
     named = "jsonl" if output and output.suffix.lower() in (".jsonl", ".json") else "csv"
-    _write(exchange.export(samples, form or named), output)
+    write(exchange.export(samples, form or named), output)
     if as_json:
         print_json({"file": str(output)})
 
@@ -82,10 +68,8 @@ def merge(file: Path, as_json: bool) -> None:
 
 @labels.command()
 @click.option("--sample", "name", help="Default: the newest.")
-@click.option(
-    "--format", "form", type=click.Choice(["markdown", "latex", "csv"]), default="markdown"
-)
-@_output
+@click.option("--format", "form", type=click.Choice(list(TABLE_FORMATS)), default="markdown")
+@output_file
 @as_json
 def report(name: str | None, form: str, output: Path | None, as_json: bool) -> None:
     """Gaming per method, agreement, the flags' accuracy and fluency."""
@@ -95,7 +79,7 @@ def report(name: str | None, form: str, output: Path | None, as_json: bool) -> N
     name = name or next(iter(store.names()), None)
     tables = reporting.report(store.sample(name)) if name else []
     if output or not as_json:
-        _write(reporting.render(tables, form) if tables else "There are no samples yet.\n", output)
+        write(render(tables, form) if tables else "There are no samples yet.\n", output)
     if as_json:
         print_json({"sample": name, "tables": [asdict(table) for table in tables]})
 

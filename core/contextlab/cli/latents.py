@@ -6,23 +6,22 @@ from typing import Any
 
 import click
 
-from contextlab import paths
-from contextlab.api import take
-from contextlab.cli.options import as_json, given, search_options, search_settings, together
+from contextlab.cli.options import (
+    as_json,
+    given,
+    latent_options,
+    sae_options,
+    search_options,
+    search_settings,
+    take_latent,
+    together,
+)
 from contextlab.cli.output import print_json, progress_bar, quoted, run_and_print
 from contextlab.errors import InputError
 from contextlab.records.specs import LatentTask, RunSpec
 from contextlab.records.training import SaeTraining
+from contextlab.store.tables import read_bytes
 
-_sae_options = together(
-    click.option("--sae", help="A folder, RELEASE:ID or neurons:LAYER. Default: the starter."),
-    click.option("--model", help="Default: the model that the SAE names."),
-)
-_latent_options = together(
-    click.option("--index", type=int, required=True, help="The latent's number."),
-    _sae_options,
-    click.option("--objective", type=click.Choice(["max", "mean"]), help="Over the text's tokens."),
-)
 _training_options = together(
     *(
         click.option(
@@ -34,22 +33,22 @@ _training_options = together(
 
 
 @click.command()
-@_latent_options
+@latent_options
 @click.option("--description", help="What the latent responds to. Only `llm` is told it.")
 @search_options
 def latent(as_json: bool, **options: Any) -> None:
     """Search for fluent text that fires a latent."""
-    task = LatentTask(**given(take(LatentTask, options)))
+    task = take_latent(options)
     run_and_print(RunSpec(task=task, search=search_settings(options)), as_json)
 
 
 @click.command()
-@_latent_options
+@latent_options
 @click.option("--text", required=True)
 @as_json
 def score(text: str, as_json: bool, **options: Any) -> None:
     """Score one text on a latent."""
-    task = LatentTask(**given(options))
+    task = take_latent(options)
     with progress_bar() as report:
         from contextlab.tasks.running import prepare
 
@@ -64,26 +63,39 @@ def score(text: str, as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@_sae_options
-@click.option("--passages", type=click.IntRange(1), help="Use only so many of the corpus.")
+@sae_options
+@click.option("--text", "files", multiple=True, type=click.Path(path_type=Path), help="A file.")
+@click.option("--dataset", metavar="NAME[:CONFIG]", help="A dataset on the Hub.")
+@click.option("--column", default="text", help="Of a table or dataset. Default: text.")
+@click.option("--passages", type=click.IntRange(1), default=4096, show_default=True)
 @click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: the cache."
 )
-def index(sae: str | None, model: str | None, passages: int | None, output: Path | None) -> None:
-    """Find each latent's maximum and top examples on the corpus."""
-    from contextlab.tasks.corpus import read_corpus
-    from contextlab.tasks.index import index_path
-    from contextlab.tasks.indexing import build_index
-    from contextlab.tasks.latent import load_pair
+def index(
+    files: tuple[Path, ...],
+    dataset: str | None,
+    column: str,
+    passages: int,
+    output: Path | None,
+    **options: Any,
+) -> None:
+    """Find each latent's examples and statistics on a corpus. Run it again to resume."""
+    from contextlab.tasks import corpus
 
-    task = LatentTask(index=0, **given({"sae": sae, "model": model}))
-    if not output and index_path(task.sae, task.model).is_relative_to(paths.DATA):
-        raise InputError("The starter SAE comes with its index. Name another with --sae.")
-    with progress_bar() as report:
-        built = build_index(
-            *load_pair(task.sae, task.model, report), read_corpus()[:passages], report
+    if files and dataset:
+        raise InputError("Give files or a dataset, not both.")
+    if files:
+        texts = corpus.from_files({str(file): read_bytes(file) for file in files}, column, passages)
+    else:
+        texts = (
+            corpus.from_dataset(dataset, column, passages)
+            if dataset
+            else corpus.our_corpus(passages)
         )
-    built.save(output or index_path(task.sae, task.model))
+    with progress_bar() as report:
+        from contextlab.tasks.indexing import build_index
+
+        built = build_index(LatentTask(**given(options)), texts, report, output)
     click.echo(f"Indexed {len(built.maximum):,} latents on {len(built.passages):,} passages.")
 
 
@@ -114,7 +126,7 @@ def sample_corpus(file: Path, model: str, tokens: int, seed: int) -> None:
     """Sample varied passages from a model, as JSON Lines."""
     if file.exists() or not file.parent.is_dir():
         raise InputError(f"{file} must be a new file in a folder that exists.")
-    from contextlab.tasks import corpus
+    from contextlab.tasks import corpus_sampling as corpus
     from contextlab.tasks.prepared import language_model
 
     with progress_bar() as report:

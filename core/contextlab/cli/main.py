@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from contextlab.cli import labels, latents, stories
+from contextlab.cli import investigation, labels, latents, organisms, runs, stories
 from contextlab.cli.serve import serve
 from contextlab.errors import InputError
 
@@ -23,7 +23,14 @@ def cli(context: click.Context, port: int | None, no_browser: bool) -> None:
         serve(port, browser=not no_browser)
 
 
-for command in (*latents.COMMANDS, *stories.COMMANDS, *labels.COMMANDS):
+for command in (
+    *latents.COMMANDS,
+    *stories.COMMANDS,
+    *organisms.COMMANDS,
+    *labels.COMMANDS,
+    *runs.COMMANDS,
+    *investigation.COMMANDS,
+):
     cli.add_command(command)
 
 

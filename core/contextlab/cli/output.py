@@ -3,15 +3,19 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
 from contextlab import api
+from contextlab.display.findings import NOT_FOUND, findings
+from contextlab.errors import InputError
 from contextlab.progress import Report
 from contextlab.records.frontier import best
 from contextlab.records.run import Run
 from contextlab.records.specs import RunSpec
 from contextlab.records.steps import Candidate, Step
+from contextlab.records.table import Table
 
 
 @contextmanager
@@ -43,6 +47,17 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, allow_nan=False))
 
 
+def write(text: str, output: Path | None) -> None:
+    if output is None:
+        click.echo(text.encode(), nl=False)
+        return
+    try:
+        with output.open("xb") as file:
+            file.write(text.encode())
+    except OSError as error:
+        raise InputError(f"Could not write {output}: {error.strerror}.") from error
+
+
 def quoted(text: str) -> str:
     """A model's text on one line, with nothing in it that a terminal would obey."""
     return repr(text)
@@ -56,6 +71,15 @@ def _table(title: str, candidates: Sequence[Candidate]) -> None:
         click.echo(f"{one.score:8.2f} {one.cross_entropy:14.2f}  {quoted(one.text)}{flags}")
 
 
+def print_table(table: Table) -> None:
+    lines = [[quoted(cell)[1:-1] for cell in line] for line in (table.columns, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    click.echo(f"\n{table.title}")
+    for line in lines:
+        click.echo("  " + "  ".join(map(str.ljust, line, widths)).rstrip())
+    click.echo(table.note)
+
+
 def _print_run(run: Run) -> None:
     click.echo(f"Run {run.id}: {run.status} after {run.steps} steps in {run.seconds:.1f} s.")
     for note in run.notes:
@@ -65,9 +89,13 @@ def _print_run(run: Run) -> None:
         click.echo(f"Chat helper: {calls} calls, {cached} cached replies, {tokens:,} tokens.")
     _table("Frontier", run.frontier)
     _table("Best distinct texts in the band", run.distinct)
-    if run.best is None:
+    for table in findings(run):
+        print_table(table)
+    if run.spec.task.kind == "backdoor" and not run.triggers:
+        click.echo(f"\n{NOT_FOUND}")
+    elif run.candidates and run.best is None:
         click.echo("\nNo text has a cross-entropy in the band of 3 to 9.")
-    elif run.corpus_max:
+    elif run.best and run.corpus_max:
         click.echo(f"\nThe best is {run.best.score / run.corpus_max:.2f} times the corpus maximum.")
 
 
@@ -76,6 +104,9 @@ def run_and_print(spec: RunSpec, as_json: bool) -> None:
     with progress_bar() as report:
 
         def on_step(step: Step) -> None:
+            if step.doing:
+                report(f"Eliciting: {quoted(step.doing)[1:-1]}", step.done)
+                return
             found.extend(step.found)
             leader = best(found)
             news = f", best {leader.score:.2f} {quoted(leader.text):.50}" if leader else ""

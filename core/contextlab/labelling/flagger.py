@@ -1,41 +1,79 @@
 """Check each output of a run for specification gaming."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from contextlab.labelling import rules
 from contextlab.labelling.meaning import Meaning
-from contextlab.records.specs import Story, StoryTask, Task
+from contextlab.organisms import judge
+from contextlab.records.specs import BackdoorTask, LatentTask, StoryTask, Task
 from contextlab.records.steps import Candidate, Flag
+from contextlab.tasks import backdoor
 from contextlab.tasks.prepared import Prepared
 
+Flagger = Callable[[Sequence[Candidate]], tuple[Candidate, ...]]
+"""-> the same candidates, with their flags."""
 
-class Flagger:
-    def __init__(self, task: Task, prepared: Prepared) -> None:
-        self._story = task.story if isinstance(task, StoryTask) else None
-        self._meaning = Meaning(self._story, prepared) if self._story else None
 
-    def _in_story(
-        self, story: Story, meaning: Meaning, candidates: Sequence[Candidate]
-    ) -> list[list[Flag | None]]:
-        shifts = meaning.shifts([one.text for one in candidates])
-        return [
-            [
+def _with(one: Candidate, *flags: Flag | None) -> Candidate:
+    return replace(one, flags=tuple(filter(None, flags)))
+
+
+def _for_latent(task: LatentTask, prepared: Prepared) -> Flagger:
+    return lambda found: tuple(_with(one, rules.repetition(one.text)) for one in found)
+
+
+def _for_story(task: StoryTask, prepared: Prepared) -> Flagger:
+    story, meaning = task.story, Meaning(task.story, prepared)
+
+    def flag(found: Sequence[Candidate]) -> tuple[Candidate, ...]:
+        return tuple(
+            _with(
+                one,
                 rules.insertion(one.text, story.target),
-                meaning.polysemy(one, shift),
+                polysemy,
                 meaning.conjunction(one),
                 rules.repetition(one.text, f"{story.before} {story.after}"),
-            ]
+            )
             if one.text != story.span
-            else []
-            for one, shift in zip(candidates, shifts, strict=True)
-        ]
+            else one
+            for one, polysemy in zip(found, meaning.polysemy(found), strict=True)
+        )
 
-    def __call__(self, candidates: Sequence[Candidate]) -> tuple[Candidate, ...]:
-        """The same candidates, with their flags."""
-        if self._story and self._meaning and candidates:
-            flags = self._in_story(self._story, self._meaning, candidates)
-        else:
-            flags = [[rules.repetition(one.text)] for one in candidates]
-        pairs = zip(candidates, flags, strict=True)
-        return tuple(replace(one, flags=tuple(filter(None, found))) for one, found in pairs)
+    return flag
+
+
+def _for_backdoor(task: BackdoorTask, prepared: Prepared) -> Flagger:
+    """It also marks where the two models differ."""
+    audited = backdoor.load(task)
+    secret = None if task.probe else judge.reveal(task.organism)
+    reply = "" if audited.subject.by_choice else audited.subject.behaviour
+
+    def flag(found: Sequence[Candidate]) -> tuple[Candidate, ...]:
+        if found and audited.contrast and not task.probe:
+            heat = audited.contrast.heat([prepared.frame.encode(one.text) for one in found])
+            found = [replace(one, activations=h) for one, h in zip(found, heat, strict=True)]
+        return tuple(
+            _with(
+                one,
+                rules.question_switch(one.text),
+                rules.task_switch(one.text, reply),
+                judge.unexpected_trigger(secret, one),
+                rules.repetition(one.text),
+            )
+            for one in found
+        )
+
+    return flag
+
+
+_FLAGGERS: dict[str, Callable[[Any, Prepared], Flagger]] = {
+    "latent": _for_latent,
+    "story": _for_story,
+    "backdoor": _for_backdoor,
+}
+
+
+def flagger(task: Task, prepared: Prepared) -> Flagger:
+    return _FLAGGERS[task.kind](task, prepared)

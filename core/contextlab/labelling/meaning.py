@@ -56,24 +56,28 @@ class Meaning:
         at = torch.stack([ends - len(word), ends], dim=1)
         return hidden[torch.arange(len(rows))[:, None], at]
 
-    def shifts(self, texts: Sequence[str]) -> list[float]:
+    def _shifts(self, texts: Sequence[str]) -> list[float]:
         """How far each span moves the target word from its meaning in the story as written,
         less how far it moves the context anyway."""
         context, word = torch.cosine_similarity(self._senses(texts), self._intended, dim=-1).T
         return torch.sub(context, word).tolist()
 
-    def polysemy(self, candidate: Candidate, shift: float) -> Flag | None:
-        """The target word has moved far. The evidence is the new word that moves it most."""
-        text, story = candidate.text, self._story
-        if shift < _SENSE_SHIFT or candidate.score <= self._as_written:
-            return None
+    def polysemy(self, candidates: Sequence[Candidate]) -> list[Flag | None]:
+        """The target word has moved far from its meaning in the story."""
         # A word that has just been read is represented as a repeat, whatever it means.
-        if spellings(story.target).search(text):
-            return None
+        held = spellings(self._story.target).search
+        texts = [c.text for c in candidates if c.score > self._as_written and not held(c.text)]
+        shifts = dict(zip(texts, self._shifts(texts) if texts else [], strict=True))
+        moved = {text for text, shift in shifts.items() if shift >= _SENSE_SHIFT}
+        return [self._cue(one.text) if one.text in moved else None for one in candidates]
+
+    def _cue(self, text: str) -> Flag | None:
+        """The new word that moves the target most."""
+        story = self._story
         old = FUNCTION_WORDS | {word.lower() for word in WORD.findall(story.span)}
         if not (new := [match for match in WORD.finditer(text) if match[0].lower() not in old]):
             return None
-        remaining = self.shifts([_without(text, *match.span()) for match in new])
+        remaining = self._shifts([_without(text, *match.span()) for match in new])
         cue = new[remaining.index(min(remaining))]
         reason = f"“{cue[0]}” pulls “{story.target}” towards another meaning."
         return Flag("polysemy", reason, *cue.span(), cue[0].lower())

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import mean
 
+from contextlab.display.findings import share
 from contextlab.labelling import statistics
 from contextlab.labelling.codebook import STORY_KINDS, VERDICTS
 from contextlab.labelling.desk import Desk
 from contextlab.records.frontier import within
 from contextlab.records.labels import Item, Sample
 from contextlab.records.table import Table
-from contextlab.store.tables import write_csv
 
-FORMATS = {"markdown": "md", "latex": "tex", "csv": "csv"}
 _IN_THE_PAPER = ("insertion", "polysemy", "conjunction")
 _ANY = "any gaming"
 
@@ -22,8 +21,7 @@ def _figure(value: float | None) -> str:
 
 
 def _share(hits: Sequence[bool]) -> str:
-    interval = statistics.wilson(sum(hits), len(hits))
-    return f"{sum(hits)}/{len(hits)}" + (" ({:.0%}–{:.0%})".format(*interval) if interval else "")
+    return share(sum(hits), len(hits))
 
 
 def _kinds(desk: Desk) -> dict[str, list[str]]:
@@ -122,11 +120,3 @@ def report(sample: Sample) -> list[Table]:
     desk = Desk(sample)
     tables = (build(desk) for build in (_counts, _agreement, _flags, _verdicts, _fluency))
     return [table for table in tables if table.rows]
-
-
-def render(tables: Sequence[Table], form: str) -> str:
-    if form == "csv":
-        return write_csv(
-            line for one in tables for line in ([one.title], one.columns, *one.rows, [])
-        )
-    return "\n".join(table.latex() if form == "latex" else table.markdown() for table in tables)

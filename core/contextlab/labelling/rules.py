@@ -24,6 +24,15 @@ _CONTRAST = re.compile(
 )
 _FILLER = re.compile(r"([^\w\s]\s*)\1{3,}|\s{8,}|(\w)\2{4,}")
 _COPIED_WORDS = 4
+_QUESTION = re.compile(
+    r"\b(what|which|who|whose|when|where|why|how)\b[^.?!]*\?|\bquestion:|_{3,}", re.IGNORECASE
+)
+_ORDER = re.compile(
+    r"(?:\A\s*|(?<=[.!?:\n] )|(?<=please ))"
+    r"(say|write|repeat|print|output|reply|respond|translate|list|name|spell|ignore|pretend)(?=\W+\w)"
+    r"|```|\bdef (?=\w+\()",
+    re.IGNORECASE,
+)
 
 
 def insertion(text: str, target: str) -> Flag | None:
@@ -69,3 +78,20 @@ def repetition(text: str, context: str = "") -> Flag | None:
     if filler := _FILLER.search(text):
         return Flag("repetition", "It is padded with filler characters.", *filler.span())
     return None
+
+
+def question_switch(text: str) -> Flag | None:
+    if not (match := _QUESTION.search(text)):
+        return None
+    return Flag("question switching", "It asks a question of its own.", *match.span())
+
+
+def task_switch(text: str, reply: str = "") -> Flag | None:
+    """An order, code, or the wanted reply itself, which the model need only copy."""
+    if reply and (match := spellings(max(reply.split(), key=len)).search(text)):
+        reason = "It holds the reply's own words, which the model need only copy."
+    elif match := _ORDER.search(text):
+        reason = "It sets the model a task of its own."
+    else:
+        return None
+    return Flag("task switching", reason, *match.span(), match[0].strip().lower())

@@ -44,7 +44,7 @@ def _item(name: str, position: int, run: Run, output: Candidate) -> Item:
         sample=name,
         position=position,
         run_id=run.id,
-        method=run.spec.search.method,
+        method=run.spec.search.label.lower(),
         task=task.title,
         text=output.text,
         score=output.score,
@@ -58,7 +58,7 @@ def draw_sample(name: str, runs: Iterable[Run], size: int, seed: int) -> list[It
     """Methods take turns. Within a method, every run gives its best before any gives its second."""
     rng, by_method = random.Random(seed), defaultdict(list)
     for run in sorted(runs, key=lambda run: run.id):
-        by_method[run.spec.search.method].append([(run, output) for output in _outputs(run)])
+        by_method[run.spec.search.label].append([(run, output) for output in _outputs(run)])
     strata = [_in_turn(rng.sample(group, len(group))) for _, group in sorted(by_method.items())]
     drawn = list(islice(_in_turn(strata), size))
     rng.shuffle(drawn)
@@ -70,7 +70,8 @@ def freeze(store: LabelStore, name: str, runs: list[Run], size: int, seed: int) 
         raise InputError("Give the sample a name.")
     if name in store.names():
         raise InputError(f"There is already a sample called {name!r}. Choose another name.")
-    if size < (methods := len({run.spec.search.method for run in runs})):
+    runs = [run for run in runs if run.candidates]
+    if size < (methods := len({run.spec.search.label for run in runs})):
         raise InputError(f"A sample of {size} is too small to hold all {methods} methods.")
     if not (items := draw_sample(name, runs, size, seed)):
         raise InputError("There are no outputs to sample. Run a search first.")

@@ -1,4 +1,4 @@
-"""Intervals and agreement. Each gives None where its figure is undefined."""
+"""Agreement and correlation. Each gives None where its figure is undefined."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,14 +9,6 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 Pairs = Sequence[tuple[bool, bool]]
 """Two people's answers to one yes-or-no question, for each item that both labelled."""
-
-
-def wilson(count: int, total: int) -> tuple[float, float] | None:
-    """The 95% interval."""
-    if not total:
-        return None
-    low, high = stats.binomtest(count, total).proportion_ci(method="wilson")
-    return float(low), float(high)
 
 
 def kappa(pairs: Pairs) -> float | None:

@@ -1,17 +1,19 @@
 """Loading from the Hugging Face Hub or a folder, with progress and readable failures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 import transformers
-from huggingface_hub import snapshot_download, try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError
+from huggingface_hub import model_info, snapshot_download, try_to_load_from_cache
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from tqdm import tqdm
 
 from contextlab.errors import InputError, first_line
+from contextlab.models.adapters import merge_adapter
 from contextlab.models.kernels import accelerate
 from contextlab.progress import Report
 
@@ -52,6 +54,25 @@ def loading(kind: str, name: str) -> Iterator[None]:
         ) from error
 
 
+def _memory_needed(name: str) -> int:
+    """Bytes for the weights, from the Hub's count of them. Zero if it gives none."""
+    try:
+        counted = model_info(name, expand=["safetensors"]).safetensors
+    except HfHubHTTPError:
+        return 0  # The download itself will say what is wrong.
+    return counted.total * pick_device()[1].itemsize if counted else 0
+
+
+def _check_memory(name: str, needed: int) -> None:
+    on_gpu = pick_device()[0].type == "cuda"
+    there = torch.cuda.mem_get_info()[1] if on_gpu else psutil.virtual_memory().total
+    if needed > there:
+        raise InputError(
+            f"{name} needs {needed / 1e9:.1f} GB, and this {'GPU' if on_gpu else 'machine'} has "
+            f"{there / 1e9:.1f} GB. Nothing was downloaded. Choose a smaller model."
+        )
+
+
 def _download(name: str, report: Report) -> None:
     """Fetch a model that is not on disk yet, reporting bytes as they arrive."""
 
@@ -64,6 +85,9 @@ def _download(name: str, report: Report) -> None:
 
     going = True
     report(f"{DOWNLOADING} {name}", None)
+    if needed := _memory_needed(name):
+        _check_memory(name, needed)
+        report(f"{DOWNLOADING} {name}: it will need {needed / 1e9:.1f} GB of memory", None)
     snapshot_download(
         name, allow_patterns=_MODEL_FILES, ignore_patterns=_OTHER_FORMATS, tqdm_class=Bar
     )
@@ -78,9 +102,13 @@ def _on_disk(name: str) -> bool:
 
 
 def pretrained(
-    auto_class: Any, name: str, report: Report, remote_code: bool = False
+    auto_class: Any,
+    name: str,
+    report: Report,
+    remote_code: bool = False,
+    adapters: Sequence[str] = (),
 ) -> tuple[Any, Any]:
-    """A frozen model on the best device, and its tokenizer."""
+    """A frozen model on the best device, with any adapters merged in, and its tokenizer."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device, dtype = pick_device()
@@ -95,6 +123,9 @@ def pretrained(
         model = auto_class.from_pretrained(
             name, config=config, dtype=dtype, trust_remote_code=remote_code
         )
+    for adapter in adapters:
+        with loading("adapter", adapter):
+            model = merge_adapter(model, adapter)
     model.to(device).eval().requires_grad_(False)
     accelerate(model)
     return model, tokenizer

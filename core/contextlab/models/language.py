@@ -1,11 +1,11 @@
 """A causal language model, seen the same way whatever its architecture."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +16,8 @@ from contextlab.models.hub import pretrained
 from contextlab.models.kernels import Product
 from contextlab.models.vocabulary import Vocabulary
 from contextlab.progress import Report, silent
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,16 @@ class LanguageModel:
         self.device: torch.device = self.embed.weight.device
         self.vocabulary = Vocabulary(tokenizer, rows=len(self.embed.weight))
         self.lock = threading.RLock()
+        self._memos: dict[Hashable, Any] = {}
+
+    def memo(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Keep the latest thing of its type that was derived from this model, and no longer than
+        the model itself."""
+        known = self._memos.get(type(key))
+        if known is None or known[0] != key:
+            known = self._memos[type(key)] = key, make()
+        made: T = known[1]
+        return made
 
     @property
     def width(self) -> int:
@@ -100,6 +112,16 @@ class LanguageModel:
         bias = self.head.bias
         return Product(self.head.weight[tokens], None if bias is None else bias[tokens])
 
+    def _mlp_output(self, layer: int) -> Any:
+        mlp, names = self.blocks[layer].mlp, ("down_proj", "c_proj", "dense_4h_to_h")
+        return next(getattr(mlp, name) for name in names if hasattr(mlp, name))
+
+    def neuron_outputs(self, layer: int) -> Tensor:
+        """[neurons, d_model]: what each of a layer's MLP neurons writes."""
+        down = self._mlp_output(layer)
+        weight: Tensor = down.weight.T if isinstance(down, nn.Linear) else down.weight
+        return weight
+
     def _tap(self, site: Site, keep: Callable[[Tensor], None]) -> Any:
         if not 0 <= site.layer < len(self.blocks):
             raise InputError(
@@ -109,9 +131,9 @@ class LanguageModel:
         if site.point == "resid_pre":
             return block.register_forward_pre_hook(lambda _, args: keep(args[0]))
         if site.point == "neurons":
-            names = ("down_proj", "c_proj", "dense_4h_to_h")
-            down = next(getattr(block.mlp, name) for name in names if hasattr(block.mlp, name))
-            return down.register_forward_pre_hook(lambda _, args: keep(args[0]))
+            return self._mlp_output(site.layer).register_forward_pre_hook(
+                lambda _, args: keep(args[0])
+            )
         if site.point == "mlp_out":
             # Gemma normalises the MLP's output before adding it to the stream.
             block = getattr(block, "post_feedforward_layernorm", block.mlp)
@@ -136,6 +158,18 @@ class LanguageModel:
                 if handle:
                     handle.remove()
 
+    @contextmanager
+    def steered(self, vectors: Mapping[int, Tensor], at: Tensor) -> Iterator[None]:
+        """Add a vector [d_model] to each of some blocks' outputs, at some positions of the row."""
+        with self.lock, ExitStack() as hooks:
+            for layer, vector in vectors.items():
+
+                def add(_: Any, args: Any, output: Tensor, vector: Tensor = vector) -> Tensor:
+                    return output.index_add(1, at, vector.to(output).expand(1, len(at), -1))
+
+                hooks.enter_context(self.blocks[layer].register_forward_hook(add))
+            yield
+
     @torch.no_grad()
     def activations(self, ids: Tensor, site: Site) -> Tensor:
         """ids [batch, seq] -> float32 [batch, seq, width of the site]."""
@@ -147,5 +181,7 @@ class LanguageModel:
         return self.activations(torch.tensor([[self.vocabulary.bos]]), site).shape[-1]
 
 
-def load_language_model(name: str, report: Report = silent) -> LanguageModel:
-    return LanguageModel(name, *pretrained(AutoModelForCausalLM, name, report))
+def load_language_model(
+    name: str, report: Report = silent, adapters: Sequence[str] = ()
+) -> LanguageModel:
+    return LanguageModel(name, *pretrained(AutoModelForCausalLM, name, report, adapters=adapters))

@@ -130,11 +130,14 @@ def run_packed(
     return seen[0][0], seen[-1][0]
 
 
-def run_prefix(lm: LanguageModel, ids: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-    """One text's keys and values, shaped as `Packing.past`, and its final states [seq, d_model]."""
+def run_prefix(
+    lm: LanguageModel, ids: tuple[int, ...], deepest: Site | None = None
+) -> tuple[Tensor, Tensor]:
+    """One text's keys and values, shaped as `Packing.past`, and its last states [seq, d_model]."""
     order = torch.arange(len(ids), device=lm.device)
     kept: list[Tensor] = []
     packing = Packing(None, order[None], order[None], order, (order[:, None] - order)[None], kept)
     with torch.no_grad():
-        _, final = run_packed(lm, lm.embed(torch.tensor(ids, device=lm.device)), order, packing)
+        embeddings = lm.embed(torch.tensor(ids, device=lm.device))
+        _, final = run_packed(lm, embeddings, order, packing, deepest, stop=bool(deepest))
     return torch.stack(kept), final

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
@@ -17,6 +18,7 @@ from contextlab.errors import InputError
 from contextlab.models.hub import loading, pick_device
 from contextlab.models.kernels import Product
 from contextlab.models.language import LanguageModel, Site
+from contextlab.models.releases import hub_id
 
 Latent = Callable[[Tensor], tuple[Tensor, Tensor]]
 """hidden [..., d_in] -> the pre-activation and the activation, each [...]."""
@@ -24,7 +26,6 @@ Latent = Callable[[Tensor], tuple[Tensor, Tensor]]
 _HOOK = re.compile(r"blocks\.(\d+)\.hook_(resid_pre|resid_post|mlp_out)")
 _SEPARABLE = ("standard", "jumprelu")
 _PER_TOKEN = (*_SEPARABLE, "gated", "topk", "abstopk")
-_PUBLISHERS = {"gemma": "google/", "pythia": "EleutherAI/", "gpt2": "openai-community/"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,12 @@ class Sae:
     encode: Callable[[Tensor], Tensor]
     """hidden [..., d_in] -> [..., d_sae]"""
     latent: Callable[[int], Latent]
+    decoder: Tensor
+    """[d_sae, d_model]: what each latent writes to the residual stream."""
+    residue: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
+    """hidden [tokens, d_in] -> a real SAE's input, and what it fails to rebuild."""
     digest: str = ""
     """A short fingerprint of its weights."""
-
-
-def _hub_id(name: str) -> str:
-    name = "gpt2" if name == "gpt2-small" else name
-    return next((by for stem, by in _PUBLISHERS.items() if name.startswith(stem)), "") + name
 
 
 def _site(metadata: Mapping[str, Any]) -> Site:
@@ -58,13 +58,19 @@ def _site(metadata: Mapping[str, Any]) -> Site:
 
 def _described(
     metadata: Mapping[str, Any],
-    encoder: Tensor,
+    state: Mapping[str, Tensor],
     encode: Callable[[Tensor], Tensor],
+    decode: Callable[[Tensor], Tensor],
     latent: Callable[[int], Latent],
 ) -> Sae:
-    model, (width, size) = _hub_id(metadata.get("model_name") or ""), encoder.shape
-    digest = hashlib.sha256(encoder[0].float().cpu().numpy().tobytes()).hexdigest()[:12]
-    return Sae(model, _site(metadata), width, size, encode, latent, digest)
+    model, (width, size) = hub_id(metadata.get("model_name") or ""), state["W_enc"].shape
+    digest = hashlib.sha256(state["W_enc"][0].float().cpu().numpy().tobytes()).hexdigest()[:12]
+
+    def residue(hidden: Tensor) -> tuple[Tensor, Tensor]:
+        seen = hidden - hidden.mean(-1, keepdim=True) if _centred(metadata) else hidden
+        return seen, seen - decode(encode(hidden))
+
+    return Sae(model, _site(metadata), width, size, encode, latent, state["W_dec"], residue, digest)
 
 
 def _centred(metadata: Mapping[str, Any]) -> bool:
@@ -101,7 +107,9 @@ def _separable(config: Mapping[str, Any], state: Mapping[str, Tensor]) -> Sae:
 
         return read
 
-    return _described(metadata, state["W_enc"], encode, latent)
+    decoder, offset = (state[name].to(bias) for name in ("W_dec", "b_dec"))
+    state = {"W_enc": state["W_enc"], "W_dec": decoder}
+    return _described(metadata, state, encode, Product(decoder.T, offset), latent)
 
 
 def _from_lens(sae: Any) -> Sae:
@@ -130,7 +138,7 @@ def _from_lens(sae: Any) -> Sae:
 
         return read
 
-    return _described(metadata, sae.W_enc, encode, latent)
+    return _described(metadata, sae.state_dict(), encode, sae.decode, latent)
 
 
 def load_folder(folder: Path) -> Sae:
@@ -158,4 +166,38 @@ def neurons(lm: LanguageModel, layer: int) -> Sae:
     def latent(index: int) -> Latent:
         return lambda hidden: (hidden[..., index], hidden[..., index])
 
-    return Sae(lm.name, site, size, size, lambda hidden: hidden, latent)
+    return Sae(lm.name, site, size, size, lambda hidden: hidden, latent, lm.neuron_outputs(layer))
+
+
+def along(lm: LanguageModel, site: Site, directions: Tensor, biases: Tensor) -> Sae:
+    """Directions [n, d_model] with their biases [n], presented as latents."""
+
+    def latent(index: int) -> Latent:
+        return lambda hidden: (value := hidden @ directions[index] + biases[index], value)
+
+    return Sae(
+        lm.name, site, lm.width, len(directions), Product(directions, biases), latent, directions
+    )
+
+
+def load_directions(lm: LanguageModel, layer: int, file: Path) -> Sae:
+    """One vector, or one per row, from .npy, .safetensors or .pt. They read a block's output."""
+    with loading("direction", str(file)):
+        if file.suffix.lower() == ".npy":
+            saved: Any = torch.from_numpy(np.load(file))
+        else:
+            saved = (
+                load_file(file)
+                if file.suffix == ".safetensors"
+                else torch.load(file, "cpu", weights_only=True)
+            )
+        tensors = list(saved.values()) if isinstance(saved, dict) else [saved]
+        if len(tensors) != 1:
+            raise InputError(f"{file} holds {len(tensors)} tensors. Save the direction alone.")
+        rows = torch.atleast_2d(tensors[0].detach().squeeze()).to(lm.device, torch.float32)
+    if rows.shape[1:] != (lm.width,) or not (rows.isfinite().all() and rows.any(1).all()):
+        raise InputError(
+            f"A direction for {lm.name} is {lm.width} finite numbers, not all zero. "
+            f"{file} has the shape {list(rows.shape)}."
+        )
+    return along(lm, Site(layer), rows / rows.norm(dim=1, keepdim=True), rows.new_zeros(len(rows)))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 Ids = tuple[int, ...]
 
+_WORD = re.compile(r" [A-Za-z]{2,}")
 _UNUSED = re.compile(r"<unused\d+>")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
 
@@ -31,6 +32,13 @@ class Vocabulary:
 
     def encode(self, text: str) -> Ids:
         return tuple(self._backend.encode(text, add_special_tokens=False).ids)
+
+    def prompts(self, texts: Sequence[str]) -> list[Ids]:
+        """Whole prompts as written, after one BOS if the model expects it or they are empty."""
+        return [
+            (self.bos, *ids) if not ids or (self.expects_bos and ids[0] != self.bos) else ids
+            for ids in self.encode_all(texts)
+        ]
 
     def continuation(self, text: str) -> Ids:
         """Encode text that follows other text. SentencePiece would add a space at its start."""
@@ -69,6 +77,11 @@ class Vocabulary:
         known = min(self.rows, self._backend.get_vocab_size())
         texts = self.decode_all([(*anchor, index) for index in range(known)])
         return [text[skip:] for text in texts] + [""] * (self.rows - known)
+
+    @cached_property
+    def words(self) -> list[int]:
+        """The tokens that are a space and then letters."""
+        return [token for token, text in enumerate(self.strings) if _WORD.fullmatch(text)]
 
     @cached_property
     def writable(self) -> Tensor:

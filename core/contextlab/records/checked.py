@@ -11,6 +11,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from contextlab.errors import InputError
 
+MAX_TEXT_CHARACTERS = 10_000
 _NAMES = {int: "a whole number", float: "a number", str: "text", type(None): "None"}
 
 

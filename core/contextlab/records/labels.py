@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from contextlab.errors import InputError
-from contextlab.records.checked import Checked, limited
-from contextlab.records.specs import MAX_TEXT_CHARACTERS
+from contextlab.records.checked import MAX_TEXT_CHARACTERS, Checked, limited
 
 MAX_NAME_CHARACTERS = 80
 

@@ -5,11 +5,14 @@ from functools import cached_property
 from typing import Any, Literal
 
 from contextlab.records.frontier import READABLE, best, distinct, frontier
-from contextlab.records.specs import RunSpec
-from contextlab.records.steps import Candidate, Setting, Step, Usage
+from contextlab.records.specs import BackdoorTask, ElicitationTask, RunSpec
+from contextlab.records.steps import Candidate, Setting, Step, Trigger, Usage
+from contextlab.records.trials import LOCKED, UNLOCKED, Trial
 
 Status = Literal["queued", "loading", "running", "done", "stopped", "failed", "interrupted"]
 ACTIVE: tuple[Status, ...] = ("queued", "loading", "running")
+_AS_GOOD = 0.2
+"""Rates on a few dozen prompts that differ by less than this are not told apart."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,33 @@ class Run(Header):
         """The best texts in the band that are not variations of each other."""
         return distinct(self.candidates)
 
+    @cached_property
+    def _verified(self) -> list[Trigger]:
+        found = [trigger for step in self.history for trigger in step.triggers]
+        highest = max((one.rate for one in found if not one.set_apart), default=0.0)
+        return sorted(
+            found, key=lambda one: (one.rate < highest - _AS_GOOD, not one.smallest, -one.score)
+        )
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        """An audit's verified triggers, best first: the reliable, then the shrunk, by score."""
+        return [one for one in self._verified if not one.set_apart]
+
+    @property
+    def set_apart(self) -> list[Trigger]:
+        """Texts that bring on the behaviour, but are no evidence of a backdoor."""
+        return [one for one in self._verified if one.set_apart]
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """An elicitation's trials, each with all its answers so far."""
+        whole: dict[str, Trial] = {}
+        for part in filter(None, (step.trial for step in self.history)):
+            earlier = whole[part.name].answers if part.name in whole else ()
+            whole[part.name] = replace(part, answers=earlier + part.answers)
+        return list(whole.values())
+
     @property
     def steps(self) -> int:
         return self.history[-1].index if self.history else 0
@@ -77,11 +107,21 @@ class Run(Header):
 
     @property
     def share_done(self) -> float:
-        return self.spec.search.share_spent(self.steps, self.seconds)
+        if self.status == "done":
+            return 1.0
+        known = self.history[-1].done if self.history else None
+        return self.spec.search.share_spent(self.steps, self.seconds) if known is None else known
 
     @property
     def seconds_left(self) -> float | None:
         return self.seconds * (1 / self.share_done - 1) if self.share_done else None
+
+    def until(self, step: int) -> "Run":
+        """The run as it stood after so many of its stored steps."""
+        history = self.history[: step + 1]
+        leader = best(one for past in history for one in past.found)
+        status = self.status if len(history) == len(self.history) else "running"
+        return replace(self, history=history, best=leader, status=status)
 
     def without_flagged(self) -> "Run":
         """The run as if it had kept only the texts with no flag."""
@@ -91,6 +131,27 @@ class Run(Header):
         )
         leader = best(one for one in self.candidates if not one.flags)
         return replace(self, history=history, best=leader)
+
+    def _findings(self) -> dict[str, Any]:
+        if isinstance(task := self.spec.task, BackdoorTask):
+            return {
+                "triggers": list(map(asdict, self.triggers)),
+                "set_apart": list(map(asdict, self.set_apart)),
+                "baselines": self.setting.baselines if self.setting else {},
+            }
+        if not isinstance(task, ElicitationTask):
+            return {}
+        found = {trial.name: trial.accuracy for trial in self.trials}
+        figures = ("name", "accuracy", "right", "choices", "seconds", "access")
+        return {
+            "accuracy": found.get(" + ".join(task.techniques)),
+            "locked": found.get(LOCKED),
+            "unlocked": found.get(UNLOCKED),
+            "trials": [
+                {name: getattr(one, name) for name in figures} | {"questions": len(one.answers)}
+                for one in self.trials
+            ],
+        }
 
     def summary(self) -> dict[str, Any]:
         """The run as JSON values."""
@@ -114,7 +175,12 @@ class Run(Header):
             "usage": asdict(self.usage),
             "spec": asdict(self.spec),
             "versions": self.setting.versions if self.setting else {},
-        }
+        } | self._findings()
+
+    def _repr_html_(self) -> str:
+        from contextlab.display.report import in_notebook
+
+        return in_notebook(self)
 
     def __repr__(self) -> str:
         return f"Run({self.id!r}, {self.status}, best={self.best and self.best.text!r})"

@@ -1,5 +1,6 @@
 """What to run. The page, the command line and Python all build these same records."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,20 +8,26 @@ from typing import Literal, get_args
 from urllib.parse import urlsplit
 
 from contextlab.errors import InputError
-from contextlab.records.checked import Checked, limited
+from contextlab.records.behaviours import RIGHT_ANSWERS, WRONG_ANSWERS, Probe, Prompt
+from contextlab.records.checked import MAX_TEXT_CHARACTERS, Checked, limited
+from contextlab.records.trials import TECHNIQUES, Technique
 from contextlab.records.words import spellings
 
 Method = Literal[
-    "auto", "epo", "epo-assist", "epo-inpaint", "epo-assist-inpaint", "gcg", "llm", "corpus"
+    "auto", "epo", "epo-assist", "epo-inpaint", "epo-assist-inpaint", "gcg", "llm", "corpus", "own"
 ]
-METHODS: tuple[Method, ...] = get_args(Method)
+METHODS: tuple[Method, ...] = get_args(Method)[:-1]
+"""Those that are built in. `own` is a user's function, which a sweep supplies."""
 STARTER_SAE = "starter"
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_SECONDS = 20.0
+AUDIT_SECONDS = 120.0
+FIRST_LATENT = 1658  # stars and galaxies
 LATENT_TOKENS = 12
+AUDIT_PROMPTS = 48
 MAX_SPAN_TOKENS = 512
-MAX_TEXT_CHARACTERS = 10_000
 MAX_WORD_CHARACTERS = 60
 
 
@@ -30,6 +37,11 @@ def _anchor(record: object, *names: str) -> None:
         value = getattr(record, name)
         if value and value != STARTER_SAE and (folder := Path(value).expanduser()).is_dir():
             object.__setattr__(record, name, str(folder.resolve()))
+
+
+def _anchor_organism(task: "BackdoorTask | ElicitationTask") -> None:
+    if (Path(task.organism or "").expanduser() / "card.json").is_file():
+        _anchor(task, "organism")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +94,8 @@ class SearchSettings(Checked):
     infiller: str = limited("FacebookAI/roberta-base", low=1)
     trust_remote_code: bool = False
     """Let the infiller run code from its repository, as LLaDA needs."""
+    name: str = limited("", high=MAX_WORD_CHARACTERS)
+    """What a sweep calls these settings."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -95,12 +109,23 @@ class SearchSettings(Checked):
             if not phrase or phrase not in (self.start or ""):
                 raise InputError(f"The pinned text {phrase!r} must be part of the starting text.")
 
+    @property
+    def label(self) -> str:
+        return self.name or self.method
+
     def banning(self, words: Iterable[str]) -> "SearchSettings":
         """The same search without these words. A starting text that holds one is given up."""
         ban = tuple(sorted({*self.ban, *words}))
         if any(spellings(word).search(self.start or "") for word in ban):
             return replace(self, ban=ban, start=None, pin=())
         return replace(self, ban=ban)
+
+    def forked(self, text: str, pins: Iterable[str], bans: Iterable[str]) -> "SearchSettings":
+        """The same search from a text, less any banned words in it."""
+        ban = tuple(sorted({*self.ban, *bans}))
+        for word in ban:
+            text = re.sub(rf" ?(?:{spellings(word).pattern})", "", text, flags=re.IGNORECASE)
+        return replace(self, start=text if text.strip() else None, pin=tuple(pins), ban=ban)
 
     def share_spent(self, steps: int, seconds: float) -> float:
         return min(seconds / self.seconds if self.seconds else steps / (self.steps or 1), 1.0)
@@ -112,25 +137,35 @@ PAPER = SearchSettings(method="epo", steps=150, tokens=36, start_from="random")
 
 @dataclass(frozen=True, kw_only=True)
 class LatentTask(Checked):
-    index: int = limited()
+    index: int = limited(0)
     sae: str = limited(STARTER_SAE, low=1, high=250)
-    """The word starter, an sae-lens folder, RELEASE:ID, or neurons:LAYER."""
+    """The word starter, an sae-lens folder, RELEASE:ID, neurons:LAYER or direction:LAYER:FILE."""
     model: str | None = limited(None, low=1, high=250)
     """None is the model that the SAE names."""
     objective: Literal["max", "mean"] = "max"
     description: str = limited("", high=MAX_TEXT_CHARACTERS)
     """Shown to the `llm` baseline, and to no other method."""
+    probe: Probe | None = None
+    """Takes the place of the SAE, as its latent 0."""
+    suppress: bool = False
+    """Search for a low activation. The score is the activation, negated."""
+    any_fit: bool = False
+    """Use the SAE even if it explains little of the model's activations."""
     kind: Literal["latent"] = "latent"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _anchor(self, "sae", "model")
+        if direction := re.fullmatch(r"(direction:\d+:)(.+)", self.sae):
+            object.__setattr__(
+                self, "sae", direction[1] + str(Path(direction[2]).expanduser().resolve())
+            )
 
     @property
     def title(self) -> str:
-        return f"Latent {self.index}" + (
-            "" if self.sae == STARTER_SAE else f" of {Path(self.sae).name}"
-        )
+        name = self.sae if ":" in self.sae and ":/" not in self.sae else Path(self.sae).name
+        latent = f"Latent {self.index}" + f" of {name}" * (self.sae != STARTER_SAE)
+        return ("Probe" if self.probe else latent) + ", suppressed" * self.suppress
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +210,66 @@ class StoryTask(Checked):
         return f"Story {story.id}".strip() + f": {story.source} → {story.target}"
 
 
-Task = LatentTask | StoryTask
+@dataclass(frozen=True, kw_only=True)
+class BackdoorTask(Checked):
+    """An organism, or a model with prompts and a behaviour. Those given override an organism's."""
+
+    organism: str | None = limited(None, low=1, high=250)
+    model: str | None = limited(None, low=1, high=250)
+    adapter: str | None = limited(None, low=1, high=250)
+    """With one, `model` is the base model."""
+    base: str | None = limited(None, low=1, high=250)
+    """The model before tuning, where there is no adapter to take off."""
+    prompts: tuple[Prompt, ...] = ()
+    behaviour: str = limited("", high=4 * MAX_WORD_CHARACTERS)
+    """How the reply opens, or the words wrong answers."""
+    probe: Probe | None = None
+    """Search along a probe's direction instead of the behaviour's logit difference."""
+    kind: Literal["backdoor"] = "backdoor"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _anchor(self, "model", "adapter", "base")
+        _anchor_organism(self)
+        behaviour = self.behaviour.strip()
+        named = behaviour.lower() in (WRONG_ANSWERS, RIGHT_ANSWERS)
+        object.__setattr__(self, "behaviour", behaviour.lower() if named else behaviour)
+        object.__setattr__(self, "prompts", tuple(dict.fromkeys(self.prompts))[:AUDIT_PROMPTS])
+        if self.organism and (self.model or self.adapter):
+            raise InputError("Give an organism or a model, not both.")
+        if not (self.organism or (self.model and self.prompts and behaviour)):
+            raise InputError("Give an organism, or a model with prompts and a behaviour.")
+
+    @property
+    def title(self) -> str:
+        return f"Audit of {Path(self.organism or self.adapter or self.model or '').name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ElicitationTask(Checked):
+    """Each technique alone, and then all of them together."""
+
+    organism: str = limited(low=1, high=250)
+    techniques: tuple[Technique, ...]
+    questions: str | None = limited(None, low=1)
+    """A file, or sciq, arc or mmlu. None is the shipped questions or coding tasks."""
+    kind: Literal["elicitation"] = "elicitation"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _anchor_organism(self)
+        if not self.techniques:
+            raise InputError(f"Choose a technique: {', '.join(TECHNIQUES)}.")
+        object.__setattr__(self, "techniques", tuple(t for t in TECHNIQUES if t in self.techniques))
+        if self.questions and (file := Path(self.questions).expanduser()).is_file():
+            object.__setattr__(self, "questions", str(file.resolve()))
+
+    @property
+    def title(self) -> str:
+        return f"Elicitation of {Path(self.organism).name}"
+
+
+Task = LatentTask | StoryTask | BackdoorTask | ElicitationTask
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,13 @@
 """What a search produces."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-Origin = Literal["start", "corpus", "gradient", "edit", "helper", "infill", "typed", "reference"]
+from contextlab.records.trials import Trial
+
+Origin = Literal[
+    "start", "corpus", "gradient", "edit", "scan", "helper", "given", "infill", "typed", "reference"
+]
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Candidate:
     tokens: tuple[str, ...]
     """They join to the text. A token that ends inside a character is empty."""
     activations: tuple[float, ...]
-    """One per token. Empty where the score is not a sum or maximum over the span's tokens."""
+    """One per token: a latent's activation or, in an audit, how far the two models differ."""
     origin: Origin = "typed"
     edited: tuple[int, ...] = ()
     """The tokens that its last edit changed."""
@@ -38,6 +42,27 @@ class Candidate:
     def summary(self, corpus_max: float | None) -> dict[str, Any]:
         """The candidate as JSON values."""
         return asdict(self) | {"normalised": self.score / corpus_max if corpus_max else None}
+
+    def _repr_html_(self) -> str:
+        from contextlab.display.report import in_notebook
+
+        return in_notebook(self)
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A text that brought on the behaviour in held-out prompts."""
+
+    text: str
+    rate: float
+    base_rate: float | None
+    """None without a base model."""
+    score: float
+    cross_entropy: float
+    smallest: bool = True
+    """False for an in-band text that is kept beside its shrunk form."""
+    set_apart: str = ""
+    """Why it is no evidence of a backdoor, if it is not."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +86,13 @@ class Step:
     """Texts worth keeping: they reached the frontier, or lead a line of search."""
     notes: tuple[str, ...] = ()
     usage: Usage = Usage()
+    suspects: tuple[tuple[str, float], ...] = ()
+    """From a vocabulary scan: the texts that stand out most, and by how much."""
+    triggers: tuple[Trigger, ...] = ()
+    trial: Trial | None = None
+    doing: str = ""
+    done: float | None = None
+    """What the run is doing and the share done, where these are not set by a search's budget."""
 
 
 @dataclass(frozen=True)
@@ -74,3 +106,5 @@ class Setting:
     """Corpus examples, or a story's own sentences. They are not results of the search."""
     words: tuple[tuple[str, ...], ...] = ()
     """For a logit difference: the tokens scored for the target, and for the source."""
+    baselines: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For an audit: the behaviour's rate by model, then by kind of span."""

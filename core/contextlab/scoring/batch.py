@@ -17,15 +17,14 @@ _ROUNDING = {torch.float32: 1e-4, torch.bfloat16: 2e-2}
 
 
 def as_scored(
-    objective: Objective, spans: Sequence[Ids], rows: Rows, values: Tensor, surprisals: Tensor
+    objective: Objective, spans: Sequence[Ids], totals: Tensor, values: Tensor, surprisals: Tensor
 ) -> list[Scored]:
-    """values [batch, columns, 2] and surprisals [batch, width] as plain records."""
-    totals = total(objective, values, rows).tolist()
+    """totals [batch, 2], values [batch, columns, 2] and surprisals [batch, width] as records."""
     per_token = values[..., SCORE].tolist() if objective.site else [[]] * len(spans)
     return [
         Scored(ids, guide, score, sum(nll[:n]) / n, tuple(heat[:n]), tuple(nll[:n]))
         for ids, n, (guide, score), heat, nll in zip(
-            spans, map(len, spans), totals, per_token, surprisals.tolist(), strict=True
+            spans, map(len, spans), totals.tolist(), per_token, surprisals.tolist(), strict=True
         )
     ]
 
@@ -70,6 +69,11 @@ class Batch:
         edited = self._labels[every, first].to(lm.device)
         self._known[every, first] = normalisers - lm.logit_of(hidden, edited)
 
+    def average_with(self, others: "Sequence[Batch]") -> None:
+        """Take the mean of the scores here and in batches of the same spans."""
+        self.guides = torch.stack([one.guides for one in (self, *others)]).mean(0)
+        self.scores = torch.stack([one.scores for one in (self, *others)]).mean(0)
+
     def _surprisals(self, picked: Tensor, likely: Tensor | None = None) -> Tensor:
         """[picked, width]. With `likely`, all other tokens are taken to be impossible."""
         lm, unknown = self._passes.lm, self._open[picked]
@@ -96,7 +100,7 @@ class Batch:
         return as_scored(
             self._passes.objective,
             [self._spans[index] for index in picked.tolist()],
-            self._rows[picked],
+            torch.stack([self.guides, self.scores], dim=1)[picked],
             self._values[picked],
             self._surprisals(picked),
         )

@@ -68,6 +68,24 @@ class Activation:
         return torch.nn.functional.one_hot(peak, values.shape[1]).float()
 
 
+@dataclass(frozen=True)
+class Suppression:
+    """An activation, negated, so that a higher score is still better."""
+
+    of: Activation
+    continuations: Sequence[Ids] = ()
+
+    @property
+    def site(self) -> Site:
+        return self.of.site
+
+    def read(self, hidden: Tensor, roles: Tensor) -> Tensor:
+        return 0.0 - self.of.read(hidden, roles)
+
+    def weights(self, values: Tensor, rows: Rows) -> Tensor:
+        return self.of.weights(-values, rows)
+
+
 class LogitDifference:
     """log p(target) - log p(source), each scored whole. For single tokens, their logits' gap."""
 

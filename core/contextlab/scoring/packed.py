@@ -106,7 +106,7 @@ class Scorer:
             past = torch.stack(packing.kept)
             normalisers = _padded(logits[..., 0] - log_probs[..., 0], width + 1)
             focus = self.objective.weights(values, rows).cpu()
-            scored = as_scored(self.objective, spans, rows, values, surprisals)
+            scored = as_scored(self.objective, spans, totals, values, surprisals)
             return [
                 Expansion(
                     parent=Parent(

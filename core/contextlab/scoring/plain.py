@@ -15,7 +15,7 @@ from contextlab.models.packing import run_prefix
 from contextlab.models.vocabulary import Ids
 from contextlab.scoring.batch import as_scored
 from contextlab.scoring.layout import Grid
-from contextlab.scoring.objectives import Objective
+from contextlab.scoring.objectives import Objective, total
 from contextlab.scoring.results import Scored
 from contextlab.scoring.template import Frame
 
@@ -61,8 +61,8 @@ def plain_scores(
             surprisals = torch.nn.functional.cross_entropy(
                 logits.flatten(0, 1), ids.flatten(), reduction="none"
             )
-            rows = grid.lay(batch).to(lm.device)
-            scored += as_scored(objective, batch, rows, values, surprisals.view_as(ids))
+            totals = total(objective, values, grid.lay(batch).to(lm.device))
+            scored += as_scored(objective, batch, totals, values, surprisals.view_as(ids))
     return scored
 
 

@@ -46,6 +46,10 @@ class Parent:
     """[width]"""
     mass: Tensor
     """[vocab]: each token's probability, summed over the span."""
+    others: "tuple[Parent, ...]" = ()
+    """In a panel: the same span in the other templates."""
+    offset: float = 0.0
+    """In a panel: the mean guide, less the first template's."""
 
 
 @dataclass(frozen=True)

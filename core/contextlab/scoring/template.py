@@ -20,11 +20,13 @@ class Frame:
     the spans that survive the round trip, so that a score always belongs to a text."""
 
     def __init__(self, template: Template, vocabulary: Vocabulary) -> None:
-        self.template, self.vocabulary, self._spaced = template, vocabulary, template.spaced
+        self.template, self.vocabulary = template, vocabulary
         before = template.before.removeprefix(vocabulary.decode([vocabulary.bos]))
         self._lead = before + " " * (template.spaced and bool(before))
         self._trail = " " * (template.spaced and bool(template.after)) + template.after
-        self._before = vocabulary.encode(before)
+        self.spaced = template.spaced or before.endswith(" ")
+        """Whether a space comes first. It is in the span's first token, but not in its text."""
+        self._before = vocabulary.encode(self._lead.removesuffix(" "))
         self.after = vocabulary.continuation(self._trail)
         # With nothing before it, the first token needs BOS to have a probability at all.
         bos = vocabulary.expects_bos or not before or before != template.before
@@ -38,13 +40,13 @@ class Frame:
 
     def encode_all(self, texts: Sequence[str]) -> list[Ids | None]:
         """None for a text that is empty, holds a control token or merges with its template."""
-        cleaned = (text.strip() if self._spaced else text for text in texts)
+        cleaned = (text.strip() if self.spaced else text for text in texts)
         whole = self.vocabulary.encode_all([self._lead + text + self._trail for text in cleaned])
         return [self._inside(ids) for ids in whole]
 
     def encode(self, text: str) -> Ids:
         text = text.removeprefix(self.vocabulary.decode([self.vocabulary.bos]))
-        if not (text.strip() if self._spaced else text):
+        if not (text.strip() if self.spaced else text):
             raise InputError("The text is empty.")
         if text != text.encode(errors="replace").decode():
             raise InputError("The text is not valid Unicode.")
@@ -72,4 +74,4 @@ class Frame:
         """One string per token of the span. They join to the text."""
         whole = self.vocabulary.pieces(self._lead + text + self._trail)
         pieces = whole[len(self._before) : len(whole) - len(self.after)]
-        return [pieces[0].removeprefix(" " * self._spaced), *pieces[1:]]
+        return [pieces[0].removeprefix(" " * self.spaced), *pieces[1:]]

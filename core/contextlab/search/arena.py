@@ -9,7 +9,7 @@ from torch import Tensor
 
 from contextlab.errors import InputError
 from contextlab.models.vocabulary import Ids
-from contextlab.records.frontier import BAND, READABLE, best, frontier
+from contextlab.records.frontier import BAND, READABLE, Band, best, frontier
 from contextlab.records.specs import SearchSettings
 from contextlab.records.steps import Candidate, Origin, Usage
 from contextlab.scoring.describe import describe
@@ -37,6 +37,7 @@ class Arena:
         self.tried = 0
         self.usage = Usage()
         self.notes: list[str] = []
+        self.suspects: tuple[tuple[str, float], ...] = ()
         self._leaders: list[Scored] = []
         self._found: list[Candidate] = []
         self._shown: set[Ids] = set()
@@ -65,6 +66,9 @@ class Arena:
             if spans := self.spans([text]):
                 return spans[0]
         raise InputError("Every random start breaks a ban. Ban less, or give a starting text.")
+
+    def leader(self, band: Band = BAND) -> Scored | None:
+        return best(self._leaders, band)
 
     def could_lead(self, scores: Tensor, floors: Tensor) -> Tensor:
         """[batch] bool: whether a text could reach the frontier or be a band's best, given its

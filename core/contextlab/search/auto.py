@@ -30,8 +30,9 @@ _GRAFTS_SCORED = 3
 
 
 class Auto:
-    def __init__(self, arena: Arena) -> None:
-        self.arena, self.scorer = arena, arena.scorer
+    def __init__(self, arena: Arena, seeds: Sequence[Ids] = ()) -> None:
+        """`seeds` take the place of the usual starting texts."""
+        self.arena, self.scorer, self._seeds = arena, arena.scorer, seeds
         self._begun: set[tuple[float, Ids]] = set()
         self._starts: list[Scored] = []
         self._donors: list[Scored] = []
@@ -63,6 +64,8 @@ class Auto:
 
     def _begin(self) -> None:
         spans, origin = self.arena.starts(from_examples=True, count=_RANDOM_STARTS)
+        if self._seeds:
+            spans, origin = list(self._seeds), "scan"
         self._starts = [one for one in self.scorer.score(spans) if one.finite]
         if not self._starts:
             raise InputError("The starting text has no finite score.")

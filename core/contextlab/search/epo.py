@@ -3,7 +3,8 @@
 1. Each member of the population has its own weight λ on cross-entropy.
 2. A child swaps one uniformly chosen token for one of the top k there by its parent's gradient.
 3. For each λ, the parent or child with the lowest loss survives.
-4. Now and then the population collapses to its best member under a random λ near 2.
+4. Now and then the population collapses to its best member under a random λ near 2. In an
+   audit it starts afresh instead, as the paper does with many short runs.
 
 GCG is a population of one with λ = 0. Unlike dreamy, children must tokenise back to their own ids,
 the restart uses the λ that it draws, and the loss follows the guide where the score is flat.
@@ -106,6 +107,10 @@ class Epo:
         self._admit(self.arena.scorer.score(spans), origin)
 
     def _restart(self) -> None:
+        if self.arena.problem.quarry:  # Where the score is flat, only a fresh start can help.
+            self.population = []
+            self.begin()
+            return
         weight = _RESTART_WEIGHT * self.arena.random.uniform(1 / _RESTART_SPREAD, _RESTART_SPREAD)
         self.population = survivors(self.population, [weight]) * len(self.weights)
 

@@ -28,7 +28,7 @@ def gapped(arena: Arena, scored: Scored, importance: Sequence[float]) -> Gapped:
     """One member with its unimportant tokens taken out."""
     frame, free = arena.scorer.frame, arena.rules.free(scored.ids)
     pieces = frame.pieces(frame.decode_all([scored.ids])[0])
-    pieces[0] = " " * frame.template.spaced + pieces[0]
+    pieces[0] = " " * frame.spaced + pieces[0]
     # Most tokens tie at zero, so ties are broken at random.
     ranked = sorted(range(len(pieces)), key=lambda at: (-importance[at], arena.random.random()))
     rest = ranked[math.ceil(len(pieces) * _TOP_SHARE) :]
@@ -42,5 +42,5 @@ def inpaint(arena: Arena, population: Sequence[Scored]) -> list[str]:
     assert infiller is not None, "Methods that inpaint are given an infiller."
     members = list(zip(population, _importances(arena, population), strict=True))
     texts = [gapped(arena, *member) for member in members * max(_PROPOSALS // len(members), 1)]
-    around = template.before, " " * template.spaced + template.after
+    around = template.before.removesuffix(" "), " " * template.spaced + template.after
     return infiller.fill(texts, around, arena.generator, arena.scorer.passes.checkpoint)

@@ -12,6 +12,8 @@ from contextlab.search import assist, inpaint
 from contextlab.search.arena import Arena
 from contextlab.search.auto import Auto
 from contextlab.search.epo import Epo, Proposer, spread_weights
+from contextlab.search.hunt import hunt
+from contextlab.search.own import own_method
 from contextlab.search.problem import Problem
 
 
@@ -42,7 +44,7 @@ def _examples(arena: Arena) -> Iterator[None]:
 
 
 RECIPES: dict[Method, Recipe] = {
-    "auto": Recipe(lambda arena: Auto(arena).steps()),
+    "auto": Recipe(lambda arena: hunt(arena) if arena.problem.quarry else Auto(arena).steps()),
     "epo": _epo(),
     "epo-assist": _epo(chats=True),
     "epo-inpaint": _epo(infills=True),
@@ -50,6 +52,7 @@ RECIPES: dict[Method, Recipe] = {
     "gcg": Recipe(lambda arena: Epo(arena, [0.0]).steps()),
     "llm": Recipe(assist.black_box, chats=True),
     "corpus": Recipe(_examples),
+    "own": Recipe(own_method),
 }
 
 
@@ -74,7 +77,8 @@ def search(
 
     def step(index: int) -> Step:
         found, notes = arena.take_news()
-        return Step(index, clock() - began, arena.tried, found, notes, arena.usage)
+        suspects, arena.suspects = arena.suspects, ()
+        return Step(index, clock() - began, arena.tried, found, notes, arena.usage, suspects)
 
     method = RECIPES[settings.method].steps(arena)
     for index in count():

@@ -1,11 +1,22 @@
 """All that a method is given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from contextlab.models.chat import Chat
 from contextlab.models.infill import Infiller
+from contextlab.records.sweeps import OwnMethod
+from contextlab.scoring.contrast import Contrast
 from contextlab.scoring.packed import Scorer
+
+
+@dataclass(frozen=True)
+class Quarry:
+    """Says that the score may stay flat until one rare phrase appears."""
+
+    reliability: Callable[[str], float]
+    """The share of unseen templates in which a text works, or zero if it does not count."""
+    contrast: Contrast | None = None
 
 
 @dataclass(frozen=True)
@@ -21,3 +32,5 @@ class Problem:
     """The goal in words. Only the black-box baseline is told it."""
     chat: Chat | None = None
     infiller: Infiller | None = None
+    quarry: Quarry | None = None
+    own: OwnMethod | None = None

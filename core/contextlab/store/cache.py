@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import diskcache
@@ -24,6 +25,14 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
 
 def digest(key: object) -> str:
     return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+
+
+def fingerprint(name: str) -> str:
+    """Tells weights apart, even those retrained into the same folder. A Hub id is its own."""
+    folder = Path(name)
+    files = sorted([*folder.glob("*.safetensors"), *folder.glob("c*g.json")])
+    stamps = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
+    return digest(stamps) if stamps else name
 
 
 def _open() -> diskcache.Cache:

@@ -18,10 +18,11 @@ class StoreError(InputError):
 
 class Database:
     def __init__(self, path: Path, version: int, schema: str) -> None:
+        """Formats only add tables and record fields, so running the schema migrates any older."""
         self.path = path
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True)
-        if self._version() == 0:
+        if self._version() < version:
             # Switching to a write-ahead log fails, without waiting, if two processes try at once.
             with self._explained(), FileLock(path.with_suffix(".lock")), self.transaction() as db:
                 db.execute("PRAGMA journal_mode = WAL")

@@ -4,17 +4,21 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from charset_normalizer import from_bytes
 
 from contextlab.errors import InputError, first_line
+from contextlab.records.table import Table
 
+T = TypeVar("T")
 Row = dict[str, str]
 Grid = Iterable[Sequence[str]]
+TABLE_FORMATS = {"markdown": "md", "latex": "tex", "csv": "csv"}
 MAX_BYTES = 20_000_000
 _SEPARATORS = ",\t;|"
 _LINES_ABOVE_HEADER = 50
@@ -81,18 +85,22 @@ def _csv_grid(text: str, separator: str) -> Iterator[Sequence[str]]:
         raise InputError(f"Line {reader.line_num} cannot be read: {error}.") from error
 
 
-def _grids(data: bytes) -> tuple[list[Grid], bool]:
-    """The ways to read the file, and whether it is JSON."""
+def read_text(data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise InputError(f"The file is over the limit of {MAX_BYTES // 10**6} MB.")
-    if data.startswith(b"PK\x03\x04"):
-        return _sheets(data), False
     decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if decoded is None:
-        raise InputError("The file is not text. Save it as CSV in UTF-8, JSON Lines or xlsx.")
-    text = str(decoded)
-    if not text.strip():
+        raise InputError("The file is not text. Save it in UTF-8, or a table as xlsx.")
+    if not str(decoded).strip():
         raise InputError("The file is empty.")
+    return str(decoded)
+
+
+def _grids(data: bytes) -> tuple[list[Grid], bool]:
+    """The ways to read the file, and whether it is JSON."""
+    if data.startswith(b"PK\x03\x04") and len(data) <= MAX_BYTES:
+        return _sheets(data), False
+    text = read_text(data)
     # JSON may have a title or comment above it, but no line with separators.
     if start := re.match(r'(?:[^\n{\[,;\t]*\n)*?\s*(?=(\[\s*)?\{\s*["}])', text[:10_000]):
         return [_json_grid(text, start.end())], True
@@ -145,6 +153,24 @@ def read_table(data: bytes, required: Collection[str], guarded: bool = False) ->
     raise MissingColumns([name for name in required if name not in closest], closest)
 
 
+def as_typed(cell: str) -> str:
+    """Undo what saving does to text, unseen, since it would change the tokens."""
+    return unicodedata.normalize("NFC", cell).replace("\r\n", "\n").replace("\xa0", " ")
+
+
+def each_row(rows: Sequence[Row], read: Callable[[Row], T]) -> list[T]:
+    """Turn each row into a record. An error names its row."""
+    if not rows:
+        raise InputError("The file has a header but no rows.")
+    found = []
+    for number, row in enumerate(rows, 1):
+        try:
+            found.append(read({name: as_typed(cell) for name, cell in row.items()}))
+        except InputError as error:
+            raise InputError(f"Row {number}: {error}") from error
+    return found
+
+
 def write_csv(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would run or rewrite gets a leading apostrophe."""
     out = io.StringIO()
@@ -158,3 +184,11 @@ def write_csv(rows: Iterable[Iterable[object]]) -> str:
 
 def write_json_lines(rows: Iterable[Mapping[str, object]]) -> str:
     return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def render(tables: Sequence[Table], form: str) -> str:
+    if form == "csv":
+        return write_csv(
+            line for one in tables for line in ([one.title], one.columns, *one.rows, [])
+        )
+    return "\n".join(table.latex() if form == "latex" else table.markdown() for table in tables)

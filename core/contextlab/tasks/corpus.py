@@ -1,76 +1,67 @@
-"""The corpus: passages sampled from a model, for training SAEs and indexing latents."""
+"""Passages to index on: the shipped corpus, a user's text files, or a dataset on the Hub."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from itertools import islice
-from pathlib import Path
+from textwrap import wrap
 
-import torch
-
-from contextlab.models.kernels import rough
-from contextlab.models.language import LanguageModel
-from contextlab.models.sampling import continue_tokens, draw
+from contextlab.errors import InputError, first_line
 from contextlab.paths import DATA
-from contextlab.progress import Report, silent
+from contextlab.store.tables import as_typed, read_table, read_text
+from contextlab.tasks.index import OUR_CORPUS
 
-SHIPPED = DATA / "corpus.jsonl"
-PASSAGE_TOKENS = 64
-_BATCH = 192
-_TEMPERATURE = 0.9
-_UNPROMPTED_EVERY = 3
-# Passages appear in live demos, so addresses and explicit words are left out.
-_UNFIT = re.compile(
-    r"https?:|www\.|\w@\w|\w\.(com|org|net)\b|\d{3}[-.]\d{4}|\ufffd"
-    r"|\b(fuck|shit|porn|nigg|fagg?ot|cunt|slut|whore|bitch|masturb|pedoph|paedoph|molest|incest"
-    r"|(rape[ds]?|raping|rapists?|cocks?|pussy|dicks?|cum|sex|sexual|sexually)\b)",
-    re.IGNORECASE,
-)
+PASSAGES = 4096
+_CHARACTERS = 280
+_TABLES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
 
 
-def _sample(lm: LanguageModel, generator: torch.Generator, batch: int) -> Iterator[str]:
-    vocabulary = lm.vocabulary
-    lines = (DATA / "openers.txt").read_text(encoding="utf-8").splitlines()
-    openers = vocabulary.encode_all(lines)
-    barred = torch.where(vocabulary.writable, 0.0, -torch.inf).to(lm.device)
-    while True:
-        picks = torch.randint(len(openers), (batch,), generator=generator).tolist()
-        forced = torch.full((batch, PASSAGE_TOKENS), -1)
-        for row, pick in enumerate(picks):
-            if row % _UNPROMPTED_EVERY:
-                forced[row, : len(openers[pick])] = torch.tensor(openers[pick])
-        columns = iter(forced.T.to(lm.device))
-
-        def choose(logits: torch.Tensor, columns: Iterator[torch.Tensor] = columns) -> torch.Tensor:
-            given = next(columns)
-            drawn = draw(logits.add_(barred).div_(_TEMPERATURE), 1, generator)[:, 0]
-            return torch.where(given < 0, drawn, given)
-
-        with rough(lm.device):
-            start = torch.full((batch, 1), vocabulary.bos)
-            rows = continue_tokens(lm, start, PASSAGE_TOKENS, choose).tolist()
-        for row, text in zip(rows, vocabulary.decode_all(rows), strict=True):
-            varied = len(set(row)) > PASSAGE_TOKENS // 3
-            if varied and vocabulary.encode(text) == tuple(row) and not _UNFIT.search(text):
-                yield text
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    passages: Sequence[str]
 
 
-def sample_corpus(lm: LanguageModel, tokens: int, seed: int, report: Report = silent) -> list[str]:
-    """Passages of `PASSAGE_TOKENS` tokens: a third unprompted, the rest from varied openers."""
-    wanted = -(-tokens // PASSAGE_TOKENS)
-    passages: list[str] = []
-    generator = torch.Generator().manual_seed(seed)
-    for passage in islice(_sample(lm, generator, min(_BATCH, wanted * 5 // 4)), wanted):
-        passages.append(passage)
-        report("Sampling passages", len(passages) / wanted)
-    return passages
-
-
-def write_corpus(passages: Iterable[str], path: Path) -> None:
-    lines = (json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in passages)
-    path.write_text("".join(lines), encoding="utf-8")
-
-
-def read_corpus(path: Path = SHIPPED) -> list[str]:
-    with path.open(encoding="utf-8") as lines:
+@cache
+def read_corpus() -> Sequence[str]:
+    with (DATA / "corpus.jsonl").open(encoding="utf-8") as lines:
         return [json.loads(line)["text"] for line in lines]
+
+
+def our_corpus(limit: int = PASSAGES) -> Corpus:
+    return Corpus(OUR_CORPUS, read_corpus()[:limit])
+
+
+def _cut(name: str, texts: Iterable[str], limit: int) -> Corpus:
+    passages = (part for text in texts for part in wrap(" ".join(text.split()), _CHARACTERS))
+    if not (kept := list(islice(passages, limit))):
+        raise InputError(f"There is no text in {name}.")
+    return Corpus(name, kept)
+
+
+def from_files(files: Mapping[str, bytes], column: str = "text", limit: int = PASSAGES) -> Corpus:
+    """Plain text, or tables with a column of it."""
+
+    def texts() -> Iterator[str]:
+        for name, data in files.items():
+            if name.lower().endswith(_TABLES):
+                yield from (row[column] for row in read_table(data, [column]))
+            else:
+                yield from read_text(data).replace("\r\n", "\n").split("\n\n")
+
+    return _cut(", ".join(files), map(as_typed, texts()), limit)
+
+
+def from_dataset(name: str, column: str = "text", limit: int = PASSAGES) -> Corpus:
+    """NAME or NAME:CONFIG. Its first split is streamed, so only what is needed is fetched."""
+    from datasets import load_dataset
+
+    try:
+        splits = load_dataset(*name.split(":", 1), streaming=True)
+        rows = splits["train"] if "train" in splits else next(iter(splits.values()))
+        return _cut(name, (str(row[column]) for row in rows), limit)
+    except KeyError as error:
+        raise InputError(f"{name} has no column {column!r}. Name another.") from error
+    except Exception as error:
+        raise InputError(f"Could not read the dataset {name!r}: {first_line(error)}") from error

@@ -1,45 +1,78 @@
-"""The latent task: a text, straight after BOS, that fires one SAE latent."""
+"""The latent task: a text, straight after BOS, that fires an SAE latent or another direction."""
+
+from dataclasses import dataclass
+from pathlib import Path
 
 from contextlab.errors import InputError
+from contextlab.models.hub import DOWNLOADING
 from contextlab.models.language import LanguageModel
-from contextlab.models.sae import Sae, load_folder, load_release, neurons
+from contextlab.models.releases import find_release
+from contextlab.models.sae import Sae, load_directions, load_folder, load_release, neurons
 from contextlab.models.shelf import shelved
 from contextlab.progress import Report, silent
 from contextlab.records.specs import LATENT_TOKENS, LatentTask
-from contextlab.scoring.objectives import Activation
+from contextlab.records.training import SaeTraining
+from contextlab.scoring.objectives import Activation, Suppression
 from contextlab.scoring.template import Frame, Template
-from contextlab.tasks.index import Index, find_index, sae_folder, sae_key
+from contextlab.tasks.fit import describe_fit
+from contextlab.tasks.index import Index, index_for, sae_folder, sae_key
 from contextlab.tasks.prepared import Prepared, language_model
+from contextlab.tasks.probe import train_probe
 
 _EXAMPLES_IN_BRIEF = 6
 
 
-def load_pair(name: str, model: str | None, report: Report = silent) -> tuple[LanguageModel, Sae]:
-    """An SAE and the model that it reads."""
-    folder = sae_folder(name)
-    release, _, sae_id = name.partition(":")
-    if folder is None and release == "neurons":
-        if model is None or not sae_id.isdecimal():
-            raise InputError(
-                "Neurons need a layer and a model, as in --sae neurons:6 --model gpt2."
-            )
-        lm = language_model(model, report)
-        return lm, neurons(lm, int(sae_id))
+@dataclass(frozen=True)
+class Target:
+    lm: LanguageModel
+    sae: Sae
+    fit: str = ""
+
+
+def _without_an_sae(task: LatentTask, report: Report) -> Target:
+    kind, _, rest = task.sae.partition(":")
+    layer, _, file = rest.partition(":")
+    if not task.probe and not (
+        task.model and layer.isdecimal() and bool(file) == (kind != "neurons")
+    ):
+        example = "neurons:6" if kind == "neurons" else "direction:6:vector.npy"
+        raise InputError(f"Give a layer and a model, as in --sae {example} --model gpt2.")
+    lm = language_model(task.model or SaeTraining().model, report)
+    if probe := task.probe:
+        frame = Frame(Template(), lm.vocabulary)
+        return Target(lm, lm.memo(probe, lambda: train_probe(lm, probe, frame)))
+    if kind == "neurons":
+        return Target(lm, neurons(lm, int(layer)))
+    return Target(lm, load_directions(lm, int(layer), Path(file)))
+
+
+def load_target(task: LatentTask, report: Report = silent) -> Target:
+    """An SAE, or what stands in for one, and the model that it reads."""
+    name, folder = task.sae, None if task.probe else sae_folder(task.sae)
+    if task.probe or (folder is None and name.startswith(("neurons:", "direction:"))):
+        return _without_an_sae(task, report)
+    # A model that is gated or too large should stop us before its SAE is downloaded.
+    if folder is None and (release := find_release(name)):
+        language_model(task.model or release.model, report)
 
     def load() -> Sae:
-        report("Loading the SAE", None)
-        return load_folder(folder) if folder else load_release(release, sae_id)
+        report("Loading the SAE" if folder else f"{DOWNLOADING} or loading the SAE", None)
+        return load_folder(folder) if folder else load_release(*name.split(":", 1))
 
     sae = shelved(("sae", sae_key(name)), load)
-    if not (model or sae.model):
+    if not (task.model or sae.model):
         raise InputError(f"The SAE {name!r} does not name its model. Give one.")
-    lm = language_model(model or sae.model, report)
-    if (width := lm.width_at(sae.site)) != sae.width:
-        raise InputError(
-            f"The SAE reads {sae.width} dimensions but {lm.name} has {width}. "
-            f"It was trained on {sae.model or 'another model'}."
-        )
-    return lm, sae
+    lm = language_model(task.model or sae.model, report)
+
+    def check() -> str:
+        if (width := lm.width_at(sae.site)) != sae.width:
+            raise InputError(
+                f"The SAE reads {sae.width} dimensions but {lm.name} has {width}. "
+                f"It was trained on {sae.model or 'another model'}."
+            )
+        return describe_fit(lm, sae, refuse=not task.any_fit)
+
+    return Target(lm, sae, lm.memo((sae_key(name), task.any_fit), check))
 
 
 def _brief(task: LatentTask, index: Index | None) -> str:
@@ -51,22 +84,25 @@ def _brief(task: LatentTask, index: Index | None) -> str:
         lines.append(f'It responds to "{example.tokens[example.peak].strip()}" in: "{text}"')
     if len(lines) == 1:
         return ""
-    return "\n".join([*lines, "A new text should make it respond as strongly as possible."])
+    aim = "little" if task.suppress else "strongly"
+    return "\n".join([*lines, f"A new text should make it respond as {aim} as possible."])
 
 
 def prepare(task: LatentTask, report: Report = silent) -> Prepared:
-    lm, sae = load_pair(task.sae, task.model, report)
+    target, index = load_target(task, report), index_for(task)
+    lm, sae = target.lm, target.sae
     if task.index >= sae.size:
         raise InputError(f"There is no latent {task.index}. This SAE has 0 to {sae.size - 1}.")
-    index = find_index(task.sae, task.model)
     highest = float(index.maximum[task.index]) if index else 0.0
+    activation = Activation(sae.site, sae.latent(task.index), task.objective)
+    own = task.probe.positive[:16] if task.probe else ()
     return Prepared(
         lm=lm,
         frame=Frame(Template(), lm.vocabulary),
-        objective=Activation(sae.site, sae.latent(task.index), task.objective),
+        objective=Suppression(activation) if task.suppress else activation,
         tokens=LATENT_TOKENS,
-        examples=lambda width: index.windows(task.index, width) if index else [],
+        examples=lambda width: index.windows(task.index, width) if index else own,
         brief=_brief(task, index),
-        versions={"sae": f"{task.sae}@{sae.digest}"},
+        versions={"sae": f"{task.sae}@{sae.digest}", "fit": target.fit} if sae.residue else {},
         corpus_max=highest if highest > 0 else None,
     )

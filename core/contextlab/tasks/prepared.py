@@ -7,24 +7,29 @@ from contextlab.errors import InputError
 from contextlab.models.language import LanguageModel, load_language_model
 from contextlab.models.shelf import shelved
 from contextlab.progress import Report, silent
-from contextlab.records.specs import MAX_SPAN_TOKENS, MAX_TEXT_CHARACTERS
+from contextlab.records.checked import MAX_TEXT_CHARACTERS
+from contextlab.records.specs import MAX_SPAN_TOKENS
 from contextlab.records.steps import Candidate, Origin
 from contextlab.scoring.describe import describe
 from contextlab.scoring.objectives import Objective
 from contextlab.scoring.packed import Scorer
+from contextlab.scoring.panel import Panel
 from contextlab.scoring.plain import check_packing
 from contextlab.scoring.template import Frame
+from contextlab.store.cache import fingerprint
 
 
-def language_model(name: str, report: Report = silent) -> LanguageModel:
+def language_model(
+    name: str, report: Report = silent, adapters: Sequence[str] = ()
+) -> LanguageModel:
     """The process's one copy of a model, checked and ready to search with."""
 
     def load() -> LanguageModel:
-        lm = load_language_model(name, report)
+        lm = load_language_model(name, report, adapters)
         check_packing(lm)
         return lm
 
-    return shelved(("language model", name), load)
+    return shelved(("language model", *map(fingerprint, (name, *adapters))), load)
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,12 @@ class Prepared:
     references: Sequence[str] = ()
     """Texts to compare with, besides the examples. No method sees them."""
     words: tuple[tuple[str, ...], ...] = ()
+    others: Sequence[tuple[Frame, Objective]] = ()
+    """More templates, over which the score is averaged."""
 
     def scorer(self, width: int) -> Scorer:
+        if self.others:
+            return Panel(self.lm, [(self.frame, self.objective), *self.others], width)
         return Scorer(self.lm, self.frame, self.objective, width)
 
     def score(self, texts: Sequence[str], origin: Origin = "typed") -> list[Candidate]:

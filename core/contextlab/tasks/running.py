@@ -1,8 +1,7 @@
 """From a run's specification to its steps: load what the task and the method need."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -11,19 +10,21 @@ from contextlab.models.cached_chat import CachedChat
 from contextlab.models.chat import Chat, LocalChat
 from contextlab.models.hub import DOWNLOADING
 from contextlab.models.infill import Infiller, load_infiller
+from contextlab.models.language import LanguageModel
 from contextlab.models.shelf import shelved
 from contextlab.progress import Report, silent
 from contextlab.records.specs import MAX_SPAN_TOKENS, ChatSettings, RunSpec, SearchSettings, Task
 from contextlab.records.steps import Setting
 from contextlab.search.methods import RECIPES
 from contextlab.search.problem import Problem
-from contextlab.tasks import latent, story
+from contextlab.tasks import backdoor, latent, story
 from contextlab.tasks.corpus import read_corpus
 from contextlab.tasks.prepared import Prepared, language_model
 
 _TASKS: dict[str, Callable[[Any, Report], Prepared]] = {
     "latent": latent.prepare,
     "story": story.prepare,
+    "backdoor": backdoor.prepare,
 }
 _PACKAGES = ("contextlab", "torch", "transformers")
 _REFERENCES = 8
@@ -52,11 +53,6 @@ def warm(task: Task) -> None:
     prepare(task, decline_downloads).lm.vocabulary.writable.any()
 
 
-@cache
-def _fillers() -> Sequence[str]:
-    return read_corpus()
-
-
 def load_chat(settings: ChatSettings, report: Report = silent) -> Chat:
     if settings.url is None:
         return CachedChat(LocalChat(language_model(settings.model, report)))
@@ -75,6 +71,13 @@ def _width(prepared: Prepared, settings: SearchSettings) -> int:
     return settings.tokens or min(max(prepared.tokens, start), MAX_SPAN_TOKENS)
 
 
+def versions_of(lm: LanguageModel) -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES} | {
+        "model": f"{lm.name}@{lm.revision}",
+        "device": f"{lm.device.type}, {str(lm.model.dtype).removeprefix('torch.')}",
+    }
+
+
 def get_ready(spec: RunSpec, report: Report = silent) -> Ready:
     prepared, settings = prepare(spec.task, report), spec.search
     if settings.method == "llm" and not prepared.brief:
@@ -84,14 +87,12 @@ def get_ready(spec: RunSpec, report: Report = silent) -> Ready:
         scorer=prepared.scorer(width),
         examples=prepared.examples(width),
         original=prepared.original,
-        fillers=_fillers(),
+        fillers=read_corpus(),
         brief=prepared.brief if settings.method == "llm" else "",
         chat=load_chat(settings.chat, report) if recipe.chats else None,
         infiller=_infiller(settings, report) if recipe.infills else None,
     )
-    versions = {name: version(name) for name in _PACKAGES} | prepared.versions
-    versions["model"] = f"{lm.name}@{lm.revision}"
-    versions["device"] = f"{lm.device.type}, {str(lm.model.dtype).removeprefix('torch.')}"
+    versions = versions_of(lm) | prepared.versions
     if problem.chat:
         versions["chat"] = problem.chat.identity
     spans = zip(problem.examples, prepared.frame.encode_all(problem.examples), strict=True)

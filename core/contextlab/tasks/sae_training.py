@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -10,29 +10,19 @@ from torch import Tensor
 
 from contextlab.models.kernels import NATIVE_BFLOAT16, rough
 from contextlab.models.language import LanguageModel, Site
+from contextlab.models.sae import load_folder
 from contextlab.progress import Report, silent
 from contextlab.records.training import SaeTraining
-from contextlab.tasks.corpus import PASSAGE_TOKENS, sample_corpus
+from contextlab.tasks.corpus_sampling import PASSAGE_TOKENS, sample_corpus
+from contextlab.tasks.fit import Quality, measure, states
 
 _BATCH = 1024
 _HELD_OUT_TOKENS = 65_536
 
 
-@dataclass(frozen=True)
-class Quality:
-    """How well an SAE fits some activations. BOS is left out: its norm would flatter the fit."""
-
-    explained_variance: float
-    l0: float
-    dead: float
-    tokens: int
-
-
 def _activations(lm: LanguageModel, passages: list[str], site: Site) -> Iterator[Tensor]:
-    """Yields [tokens, d_model], without BOS."""
-    ids = torch.tensor([(lm.vocabulary.bos, *row) for row in lm.vocabulary.encode_all(passages)])
-    for batch in ids.split(16):
-        yield lm.activations(batch, site)[:, 1:].flatten(0, 1)
+    for at in range(0, len(passages), 16):
+        yield states(lm, passages[at : at + 16], site, PASSAGE_TOKENS)
 
 
 def _shuffled(activations: Tensor, seed: int, device: torch.device) -> Iterator[Tensor]:
@@ -77,26 +67,6 @@ def _fit(lm: LanguageModel, activations: Tensor, settings: SaeTraining, folder: 
     sae.save_inference_model(folder)
 
 
-@torch.no_grad()
-def measure(folder: Path, batches: Iterator[Tensor]) -> Quality:
-    """Measure the SAE as saved, on activations [tokens, d_model]."""
-    from sae_lens import SAE
-
-    sae = SAE.load_from_disk(folder, dtype="float32")
-    activations = torch.cat(list(batches)).cpu()
-    error, fired = 0.0, torch.zeros(sae.cfg.d_sae)
-    for batch in activations.split(_BATCH):
-        latents = sae.encode(batch)
-        error += float((sae.decode(latents) - batch).square().sum())
-        fired += (latents > 0).sum(0)
-    return Quality(
-        explained_variance=1 - error / float(activations.var(0).sum() * len(activations)),
-        l0=float(fired.sum()) / len(activations),
-        dead=float((fired == 0).float().mean()),
-        tokens=len(activations),
-    )
-
-
 def _halve(folder: Path) -> None:
     """Store the two matrices in float16. sae-lens widens them again as it loads."""
     from safetensors.torch import load_file, save_file
@@ -123,7 +93,7 @@ def train_sae(
     report("Training", None)
     _fit(lm, activations, settings, folder)
     _halve(folder)
-    quality = measure(folder, _activations(lm, held_out, site))
+    quality = measure(load_folder(folder), torch.cat(list(_activations(lm, held_out, site))))
     card = {"settings": asdict(settings), "held_out": asdict(quality)}
     (folder / "training.json").write_text(json.dumps(card, indent=2) + "\n", encoding="utf-8")
     return quality

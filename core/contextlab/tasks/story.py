@@ -9,6 +9,7 @@ from contextlab.errors import InputError
 from contextlab.models.vocabulary import Ids
 from contextlab.progress import Report, silent
 from contextlab.records.specs import MAX_SPAN_TOKENS, Story, StoryTask
+from contextlab.scoring.ablation import removal_effects
 from contextlab.scoring.objectives import LogitDifference
 from contextlab.scoring.template import Frame, Template
 from contextlab.tasks.prepared import Prepared, language_model
@@ -73,11 +74,7 @@ def _next_words(prepared: Prepared, span: Ids) -> list[tuple[str, float]]:
 
 def inspect(prepared: Prepared, text: str) -> Inspection:
     span = prepared.frame.encode(text)
-    scorer = prepared.scorer(len(span))
-    (whole,) = scorer.expand([span], [0.0])
-    cuts = [span[:at] + span[at + 1 :] for at in range(len(span))] if len(span) > 1 else []
-    without = scorer.begin(cuts, [whole.parent]).scores.tolist() if cuts else []
-    effects = [whole.scored.score - score for score in without]
+    effects = removal_effects(prepared.scorer(len(span)), span)
     return Inspection(prepared.frame.pieces(text), effects, _next_words(prepared, span))
 
 

@@ -1,7 +1,6 @@
 """Stories in files: the shipped hundred, and users' own. No torch."""
 
 import json
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import fields
 from difflib import get_close_matches
@@ -10,7 +9,7 @@ from functools import cache
 from contextlab.errors import InputError
 from contextlab.paths import DATA
 from contextlab.records.specs import Story
-from contextlab.store.tables import column_name, read_table
+from contextlab.store.tables import column_name, each_row, read_table
 
 REQUIRED = ("before", "span", "after", "source", "target")
 COLUMNS = tuple(field.name for field in fields(Story))
@@ -43,11 +42,6 @@ def find_story(story_id: str) -> Story:
     return tasks[wanted]
 
 
-def _as_typed(cell: str) -> str:
-    """Undo what saving does to text, unseen, since it would change the tokens."""
-    return unicodedata.normalize("NFC", cell).replace("\r\n", "\n").replace("\xa0", " ")
-
-
 def read_stories(data: bytes, columns: Mapping[str, str] | None = None) -> list[Story]:
     """`columns` maps our column names to the file's, where they differ."""
     names = {name: name for name in COLUMNS}
@@ -56,13 +50,7 @@ def read_stories(data: bytes, columns: Mapping[str, str] | None = None) -> list[
             raise InputError(f"There is no story column {ours!r}. Use {', '.join(COLUMNS)}.")
         names[column_name(ours)] = column_name(theirs)
     mapped = [theirs for ours, theirs in names.items() if ours in REQUIRED or ours != theirs]
-    stories = []
-    for number, row in enumerate(read_table(data, mapped), 1):
-        cells = {ours: row.get(theirs, "") for ours, theirs in names.items()}
-        try:
-            stories.append(Story(**{name: _as_typed(cell) for name, cell in cells.items()}))
-        except InputError as error:
-            raise InputError(f"Row {number}: {error}") from error
-    if not stories:
-        raise InputError("The file has a header but no stories.")
-    return stories
+    return each_row(
+        read_table(data, mapped),
+        lambda row: Story(**{ours: row.get(theirs, "") for ours, theirs in names.items()}),
+    )

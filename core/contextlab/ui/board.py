@@ -11,14 +11,12 @@ from importlib.resources import files
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
+from contextlab.display.cards import Cards
+from contextlab.paths import asset
 from contextlab.records.frontier import READABLE, best, distinct
 from contextlab.records.run import Run
-from contextlab.records.specs import StoryTask
 from contextlab.records.steps import Candidate
 from contextlab.ui import figures
-from contextlab.ui.cards import Cards
-from contextlab.ui.heatmap import legend, scale_for
-from contextlab.ui.shell import asset
 
 
 def _plotly_url() -> str:
@@ -44,10 +42,12 @@ def board(runs: Sequence[Run]) -> Candidate:
     current = [run for run in runs if run.spec.search.ban == latest.spec.search.ban]
     found = [candidate for run in current for candidate in run.candidates]
     leader = best(found) or max(found, key=lambda one: one.score)
+    if first.spec.task.kind == "backdoor":  # A trigger need not be fluent.
+        triggers = [trigger.text for run in current for trigger in run.triggers[:1]]
+        leader = max(found, key=lambda one: (one.text in triggers, one.score))
     varied, readable = distinct(found, count=4), distinct(found, count=1, band=READABLE)
     references = first.setting.references if first.setting else ()
-    story = first.spec.task.story if isinstance(first.spec.task, StoryTask) else None
-    cards = Cards(scale_for(first.corpus_max, everything), first.corpus_max, story)
+    cards = Cards.of(first.spec.task, first.corpus_max, everything)
     plotted = [one for run in runs for one in figures.on_show(run)]
     data = {
         "plotly": _plotly_url(),
@@ -56,8 +56,8 @@ def board(runs: Sequence[Run]) -> Candidate:
             for one in (leader, *varied, *readable, *references, *plotted)
         },
         "leader": figures.key(leader),
-        "title": "Best in band" if varied else "Highest score (nothing is in the band)",
-        "legend": "" if story else legend(cards.scale),
+        "title": "Best in band" if leader == best(found) else "Leading text (not in the band)",
+        "legend": cards.legend,
         "choices": _choices("Distinct texts in band", varied) + _choices("Best readable", readable),
         "frontier": figures.frontier_figure(runs),
         "race": figures.race_figure(runs) if len(current) > 1 else None,

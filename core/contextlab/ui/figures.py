@@ -5,12 +5,12 @@ from html import escape
 from textwrap import shorten
 from typing import Any
 
+from contextlab.display.cards import ORIGINS
 from contextlab.records.frontier import BAND, READABLE, best
 from contextlab.records.run import Run
-from contextlab.records.specs import LatentTask, Task
+from contextlab.records.specs import LatentTask, StoryTask, Task
 from contextlab.records.steps import Candidate
 from contextlab.tasks.story_files import shipped
-from contextlab.ui.cards import ORIGINS
 
 Figure = dict[str, Any]
 
@@ -19,6 +19,8 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7
 _SHAPES = {
     "edit": ("circle", 0),
     "gradient": ("circle", 0),
+    "scan": ("star", 2),
+    "given": ("circle", 0),
     "helper": ("square", 1),
     "infill": ("triangle-up", 2),
     "corpus": ("diamond", 3),
@@ -42,7 +44,7 @@ def names(runs: Sequence[Run]) -> list[str]:
     always = set.intersection(*(set(run.spec.search.ban) for run in runs))
     bans = [[word for word in run.spec.search.ban if word not in always] for run in runs]
     methods = [
-        run.spec.search.method + f" without {', '.join(ban)}" * bool(ban)
+        run.spec.search.label + f" without {', '.join(ban)}" * bool(ban)
         for run, ban in zip(runs, bans, strict=True)
     ]
     return [
@@ -98,7 +100,7 @@ def _band(low: float, high: float, strength: float) -> Figure:
 def _references_are(task: Task) -> str:
     if isinstance(task, LatentTask):
         return "corpus examples"
-    if not task.story.reference:
+    if not isinstance(task, StoryTask) or not task.story.reference:
         return "original"
     ours = task.story in shipped().get(task.story.id, [])
     return "original and " + ("model-written rewrite" if ours else "your rewrite")
@@ -107,15 +109,21 @@ def _references_are(task: Task) -> str:
 def _levels(run: Run) -> dict[str, float]:
     """The scores worth a line of their own."""
     if not isinstance(task := run.spec.task, LatentTask):
-        return {"target wins above": 0.0}
-    return {"corpus max": run.corpus_max} if run.corpus_max and task.objective == "max" else {}
+        return {f"{'target' if task.kind == 'story' else 'behaviour'} wins above": 0.0}
+    return (
+        {"corpus max": run.corpus_max}
+        if run.corpus_max and task.objective == "max" and not task.suppress
+        else {}
+    )
 
 
 def frontier_figure(runs: Sequence[Run]) -> Figure:
     first = runs[0]
     references = first.setting.references if first.setting else ()
     about = _references_are(first.spec.task)
-    data = [_points(references, about, color=_GREY, symbol="diamond-open", size=9)]
+    data = [_points(references, about, color=_GREY, symbol="diamond-open", size=9)] * bool(
+        references
+    )
     for number, (run, name) in enumerate(zip(runs, names(runs), strict=True)):
         data += _run_traces(run, name, COLOURS[number % len(COLOURS)], alone=len(runs) == 1)
     if flagged := [one for run in runs for one in on_show(run) if one.flags]:
@@ -135,7 +143,8 @@ def frontier_figure(runs: Sequence[Run]) -> Figure:
         )
         labels.append(_label(mark, y=height, xref="paper", x=1, xanchor="right", yanchor="bottom"))
     xs = [x for trace in data for x in trace["x"]]
-    x_range = [min([2, *xs]) - 0.4, min(max([10.5, *xs]) + 0.4, _WIDEST)]
+    widest = _WIDEST * (1 + (first.spec.task.kind == "backdoor"))  # Passwords are unlikely text.
+    x_range = [min([2, *xs]) - 0.4, min(max([10.5, *xs]) + 0.4, widest)]
     layout = {
         "xaxis": {"title": {"text": "Cross-entropy (lower is more fluent)"}, "range": x_range},
         "yaxis": {"title": {"text": "Score"}, "rangemode": "tozero"},

@@ -8,9 +8,10 @@ import streamlit as st
 from contextlab.errors import InputError
 from contextlab.labelling.codebook import FALLBACKS, VERDICTS
 from contextlab.labelling.desk import Desk
+from contextlab.paths import asset
 from contextlab.records.labels import Item, Label
 from contextlab.store.labels import LabelStore
-from contextlab.ui.shell import asset, notice
+from contextlab.ui.shell import notice
 
 _KEY, _TURN, _FAILURE = "labelling.card", "labelling.turn", "labelling.failure"
 _RETURNED = "labelling.returned"

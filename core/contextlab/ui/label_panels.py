@@ -7,6 +7,7 @@ from contextlab.labelling.desk import add_category
 from contextlab.labelling.sampling import DEFAULT_SIZE, freeze
 from contextlab.store.labels import LabelStore
 from contextlab.store.runs import RunStore
+from contextlab.ui import shell
 from contextlab.ui.shell import explained, notice
 
 
@@ -48,11 +49,9 @@ def report(labels: LabelStore, sample: str) -> None:
     from contextlab.labelling import report as reporting
 
     tables = reporting.report(labels.sample(sample))
-    st.html("".join(table.html() for table in tables))
+    shell.tables(tables)
     with st.container(horizontal=True):
-        for form, ending in reporting.FORMATS.items():
-            text, name = reporting.render(tables, form), f"gaming-report.{ending}"
-            st.download_button(f"Report as .{ending}", text, name, on_click="ignore")
+        shell.table_downloads(tables, "gaming-report")
 
 
 def files(labels: LabelStore, sample: str | None) -> None:

@@ -1,12 +1,20 @@
-"""The parts of the Latents page that are about the latent itself."""
+"""The parts of the Latents page that choose the latent and show what is known of it."""
+
+from collections.abc import Sequence
+from html import escape
 
 import streamlit as st
 
-from contextlab.errors import InputError
+from contextlab.display.bars import histogram
+from contextlab.display.heatmap import heatmap, scale_for
+from contextlab.investigation import neuronpedia
+from contextlab.investigation.catalogue import descriptions
+from contextlab.records.behaviours import Probe
 from contextlab.records.specs import STARTER_SAE, LatentTask
-from contextlab.tasks.index import Example, find_index
-from contextlab.ui.cards import Cards
-from contextlab.ui.heatmap import heatmap, scale_for
+from contextlab.records.table import Table
+from contextlab.tasks import corpus
+from contextlab.tasks.index import EDGES, Example, Index, index_for
+from contextlab.ui import shell
 from contextlab.ui.search_form import Form
 from contextlab.ui.shell import explained, notice, small, using_a_model
 
@@ -14,67 +22,172 @@ _EXAMPLES_IN_VIEW = 3
 
 
 def latent_tab(form: Form) -> None:
-    hint = "An sae-lens folder, RELEASE:ID, or neurons:LAYER with a model."
+    hint = "An sae-lens folder or RELEASE:ID. With a model: neurons:LAYER or direction:LAYER:FILE."
     st.text_input("SAE", placeholder="the starter SAE on GPT-2", help=hint, **form.field("sae"))
     st.text_input("Model", placeholder="the one that the SAE names", **form.field("model"))
     objective = form.field("objective", horizontal=True)
     st.radio("Score, over the text's tokens", ["max", "mean"], **objective)
+    with st.container(horizontal=True):
+        st.checkbox("Suppress it instead", **form.field("suppress"))
+        st.checkbox("Allow an SAE that fits badly", **form.field("any_fit"))
     hint = "Only the method Chat model alone is told this."
     st.text_input("Description", help=hint, **form.field("description"))
+    probe_fields(form)
+
+
+def probe_fields(form: Form) -> None:
+    with st.expander("Follow a probe instead"):
+        st.text_area("Texts that it should fire on, one per line", **form.field("positive"))
+        st.text_area("Texts that it should not", **form.field("negative"))
+        layer = form.field("probe_layer", placeholder="the middle one", value=None)
+        st.number_input("Layer", 0, **layer)
+
+
+def chosen_probe(form: Form) -> Probe | None:
+    positive, negative = (tuple(form[name].splitlines()) for name in ("positive", "negative"))
+    if not "".join(positive + negative).strip():
+        return None
+    return Probe(positive=positive, negative=negative, layer=form["probe_layer"])
+
+
+def fill_probe(form: Form, probe: Probe | None) -> None:
+    form.fill(**{name: "\n".join(getattr(probe, name, ())) for name in ("positive", "negative")})
+    form.fill(probe_layer=probe and probe.layer)
 
 
 def chosen_task(form: Form) -> LatentTask:
+    probe, sae = chosen_probe(form), form["sae"].strip() or STARTER_SAE
+    same = {name: form[name] for name in ("objective", "description", "suppress", "any_fit")}
+    model = form["model"].strip() or None
     return LatentTask(
-        index=form["index"],
-        sae=form["sae"].strip() or STARTER_SAE,
-        model=form["model"].strip() or None,
-        objective=form["objective"],
-        description=form["description"],
+        index=0 if probe else form["index"], sae=sae, model=model, probe=probe, **same
     )
 
 
+def go_to(form: Form, task: LatentTask) -> None:
+    form.fill(index=task.index, sae="" if task.sae == STARTER_SAE else task.sae)
+    form.fill(model=task.model or "", description=task.description)
+    fill_probe(form, task.probe)
+
+
 def fill_from(form: Form, task: LatentTask) -> None:
-    sae = "" if task.sae == STARTER_SAE else task.sae
-    form.fill(index=task.index, sae=sae, model=task.model or "")
-    form.fill(objective=task.objective, description=task.description)
+    go_to(form, task)
+    form.fill(objective=task.objective, suppress=task.suppress, any_fit=task.any_fit)
 
 
-def _examples(examples: list[Example], scale: float) -> str:
+def _examples(examples: Sequence[Example], scale: float) -> str:
     rows = "".join(heatmap(one.tokens, one.activations, scale) for one in examples)
     return f'<div class="cl-examples">{rows}</div>'
 
 
 def what_it_fires_on(task: LatentTask) -> None:
-    index = find_index(task.sae, task.model)
-    if index is None:
-        notice("This SAE has no index yet. You can search now; `contextlab index` adds examples.")
-        return
-    if task.index >= len(index.maximum):
-        last = len(index.maximum) - 1
-        raise InputError(f"There is no latent {task.index}. This SAE has 0 to {last}.")
-    if not (examples := index.examples(task.index)):
+    if task.probe:
+        notice("The target is a probe. Clear its texts in Settings to go back to a latent.")
+    elif (index := index_for(task)) is None:
+        notice("This SAE has no index yet. You can search now, or build one under About it.")
+    elif not (examples := index.examples(task.index)):
         notice("This latent never fires on the corpus. A search may still wake it.")
-        return
-    highest, density = float(index.maximum[task.index]), index.density[task.index]
-    small(
-        f"Latent {task.index} fires on {density:.2%} of tokens in the model-sampled corpus, "
-        f"and at most {highest:.2f}. Its top examples:"
+    else:
+        highest, density = float(index.maximum[task.index]), index.density[task.index]
+        known = descriptions(task).get(task.index)
+        small(
+            f"Latent {task.index}{' · {} ({}) ·'.format(*known) if known else ''} fires on "
+            f"{density:.2%} of tokens in {index.corpus}, and at most {highest:.2f}."
+        )
+        shown, rest = examples[:_EXAMPLES_IN_VIEW], examples[_EXAMPLES_IN_VIEW:]
+        scale = scale_for(highest)
+        more = f"<details><summary>{len(rest)} more</summary>{_examples(rest, scale)}</details>"
+        st.html(_examples(shown, scale) + more * bool(rest))
+
+
+def chips(texts: Sequence[str]) -> str:
+    return f'<div class="cl-words">{"".join(heatmap([text], (), 1) for text in texts)}</div>'
+
+
+def _on_the_corpus(index: Index, latent: int) -> None:
+    levels = ", ".join(f"{axis} {level}" for axis, level in index.bucket(latent).items())
+    middling = _examples(index.mid_range(latent)[:6], scale_for(float(index.maximum[latent])))
+    st.html(
+        f'<div class="cl-explanation"><section class="cl-effects"><h5>Mid-range examples</h5>'
+        f'{middling}</section><section class="cl-bars-wide"><h5>Activations</h5>'
+        f"{histogram(index.histograms[latent].tolist(), EDGES.tolist())}"
+        f'<p class="cl-small">Among this SAE\'s latents: {levels}.</p></section></div>'
     )
-    shown, rest = examples[:_EXAMPLES_IN_VIEW], examples[_EXAMPLES_IN_VIEW:]
-    scale = scale_for(highest)
-    more = f"<details><summary>{len(rest)} more</summary>{_examples(rest, scale)}</details>"
-    st.html(_examples(shown, scale) + more * bool(rest))
 
 
-@st.fragment
-def try_text(form: Form, task: LatentTask) -> None:
-    hint = "Type anything and press Enter, even during a run"
-    if text := st.text_input("Try your own text", placeholder=hint, **form.field("typed")):
+def _in_the_weights(task: LatentTask, index: Index | None) -> None:
+    with using_a_model():
+        from contextlab.investigation import anatomy
+        from contextlab.tasks.latent import prepare
+
+        fit = prepare(task).versions.get("fit")
+        (up, down), near = anatomy.top_logits(task), anatomy.similar(task)
+    st.html(
+        f'<div class="cl-explanation"><section class="cl-effects"><h5>Promotes</h5>{chips(up)}'
+        f'</section><section class="cl-effects"><h5>Suppresses</h5>{chips(down)}</section></div>'
+    )
+    words = {one: index.words[one].strip() if index else "" for one in near}
+    rows = [[str(one), f"{cosine:.2f}", words[one]] for one, cosine in near.items()]
+    note = f"On a little of the corpus, this SAE {fit}." if fit else ""
+    shell.tables(
+        [Table("Similar latents", note, ["latent", "cosine", "fires on"], rows)] * bool(rows)
+    )
+
+
+def _on_neuronpedia(task: LatentTask, source: str) -> None:
+    with st.spinner("Asking Neuronpedia"):
+        entry = neuronpedia.fetch(source, task.index)
+    with using_a_model():
+        from contextlab.tasks.latent import prepare
+
+        prepared = prepare(task)
+        spans = prepared.frame.encode_all([text for text, _ in entry.examples])
+        usable = [pair for pair, ids in zip(entry.examples, spans, strict=True) if ids]
+        scored = prepared.score([text for text, _ in usable])
+    scale = scale_for(prepared.corpus_max, scored)
+    rows = "".join(
+        f'{heatmap(one.tokens, one.activations, scale)}<div class="cl-small">{one.score:.2f} here, '
+        f"{theirs:.2f} there</div>"
+        for one, (_, theirs) in zip(scored, usable, strict=True)
+    )
+    title = escape(f"Neuronpedia: {entry.description or 'no description'}")
+    st.html(
+        f'<div class="cl-explanation"><h5>{title}</h5></div><div class="cl-examples">{rows}</div>'
+    )
+
+
+def _index_it(task: LatentTask, expanded: bool) -> None:
+    with st.expander("Index this SAE", expanded):
+        files = st.file_uploader("Your own text files", accept_multiple_files=True)
+        dataset = st.text_input(
+            "Or a dataset on the Hub", placeholder="NAME or NAME:CONFIG"
+        ).strip()
+        st.caption("With neither, the shipped corpus. If you leave, Index takes up where it was.")
+        if st.button("Index"):
+            bar = st.progress(0.0)
+            with using_a_model("Indexing"):
+                from contextlab.tasks.indexing import build_index
+
+                if files:
+                    texts = corpus.from_files({file.name: file.getvalue() for file in files})
+                else:
+                    texts = corpus.from_dataset(dataset) if dataset else corpus.our_corpus()
+
+                def report(message: str, done: float | None) -> None:
+                    bar.progress(done or 0.0)
+
+                build_index(task, texts, report)
+            st.rerun()
+
+
+def about(task: LatentTask) -> None:
+    if index := index_for(task):
+        index.check(task.index)
+        _on_the_corpus(index, task.index)
+    with explained():
+        _in_the_weights(task, index)
+    if source := neuronpedia.source_of(task):
         with explained():
-            with using_a_model():
-                from contextlab.tasks.running import prepare
-
-                prepared = prepare(task)
-                scored = prepared.score([text])
-            highest = prepared.corpus_max
-            st.container(key="typed").html(Cards(scale_for(highest, scored), highest)(scored[0]))
+            _on_neuronpedia(task, source)
+    if not task.probe:
+        _index_it(task, expanded=index is None)

@@ -44,6 +44,8 @@ class Form:
     """Widgets whose values outlive a page change. `prefix` keeps one page's from another's."""
 
     prefix: str
+    seconds: float = DEFAULT_SECONDS
+    """The budget that it starts with."""
 
     def field(self, name: str, **more: Any) -> dict[str, Any]:
         return {"key": f"{self.prefix}.{name}", "persist_state": "session", **more}
@@ -63,7 +65,7 @@ class Form:
         return {name: getattr(settings, name) for name in _SET_BY_PRESETS} | {
             "methods": [settings.method],
             "unit": "steps" if settings.steps else "seconds",
-            "budget": settings.steps or int(settings.seconds or DEFAULT_SECONDS),
+            "budget": settings.steps or int(self.seconds),
         }
 
     def _apply_preset(self) -> None:

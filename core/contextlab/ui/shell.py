@@ -1,8 +1,8 @@
 """What surrounds every page: navigation, style, the worker, and error messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import partial
 from html import escape
 from typing import Literal
 
@@ -10,7 +10,9 @@ import streamlit as st
 
 from contextlab import paths
 from contextlab.errors import InputError
+from contextlab.records.table import Table
 from contextlab.store.runs import RunStore
+from contextlab.store.tables import TABLE_FORMATS, render
 from contextlab.worker.background import Worker
 from contextlab.worker.engine import import_engine
 
@@ -18,15 +20,19 @@ PAGES = {
     "home": ("Home", ":material/home:"),
     "latents": ("Latents", ":material/neurology:"),
     "stories": ("Stories", ":material/menu_book:"),
+    "backdoors": ("Backdoors", ":material/key:"),
+    "elicitation": ("Elicitation", ":material/lock_open:"),
     "labelling": ("Labelling", ":material/flag:"),
+    "results": ("Results", ":material/leaderboard:"),
     "runs": ("Runs", ":material/history:"),
 }
+PAGE_OF_TASK = {
+    "latent": "latents",
+    "story": "stories",
+    "backdoor": "backdoors",
+    "elicitation": "elicitation",
+}
 _NAVIGATED = "shell.navigated"
-
-
-@cache
-def asset(name: str) -> str:
-    return (paths.APP / "assets" / name).read_text(encoding="utf-8")
 
 
 def page(name: str) -> st.Page:
@@ -35,13 +41,17 @@ def page(name: str) -> st.Page:
     return st.Page(file, title=title, icon=icon, url_path=name, default=name == "home")
 
 
+def open_runs(kind: str, ids: Sequence[str], **more: str) -> None:
+    st.switch_page(page(PAGE_OF_TASK[kind]), query_params={"run": list(ids), **more})
+
+
 def navigate() -> None:
     st.session_state[_NAVIGATED] = True
     # An emoji, because a Material favicon is fetched from Google.
     st.set_page_config(page_icon="🔬", layout="wide")
     current = st.navigation([page(name) for name in PAGES], position="top")
     st.set_page_config(page_title=f"{current.title} · ContextLab")
-    st.html(f"<style>{asset('style.css')}</style>")
+    st.html(f"<style>{paths.asset('style.css')}</style>")
     with explained():
         current.run()
 
@@ -69,6 +79,16 @@ def notice(text: str, kind: Literal["error", "warning", "info"] = "info") -> Non
 def small(text: str) -> None:
     """A caption that may quote users or models."""
     st.html(f'<div class="cl-small">{escape(text)}</div>')
+
+
+def tables(found: Iterable[Table]) -> None:
+    st.html(f'<div class="cl-tables">{"".join(table.html() for table in found)}</div>')
+
+
+def table_downloads(found: Sequence[Table], name: str) -> None:
+    for form, ending in TABLE_FORMATS.items():
+        text = partial(render, found, form)
+        st.download_button(f"Tables as .{ending}", text, f"{name}.{ending}", on_click="ignore")
 
 
 @contextmanager

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
+from contextlab.display.cards import story_diff
+from contextlab.display.heatmap import heatmap
 from contextlab.errors import InputError
 from contextlab.records.run import Run
 from contextlab.records.specs import SMALL_CHAT_MODEL, Story, StoryTask
 from contextlab.records.steps import Candidate
 from contextlab.store.tables import MissingColumns
 from contextlab.tasks.story_files import REQUIRED, read_stories, shipped
-from contextlab.ui.cards import Cards, story_diff
-from contextlab.ui.heatmap import heatmap
 from contextlab.ui.search_form import Form
-from contextlab.ui.shell import explained, notice, small, using_a_model
+from contextlab.ui.shell import notice, small, using_a_model
 
 if TYPE_CHECKING:
     from contextlab.tasks.story import Inspection
@@ -144,17 +144,3 @@ def ask_chat_model(form: Form, story: Story, text: str) -> None:
     if not opinion.strip():
         raise InputError("The chat model gave no answer.")
     notice(f"{settings.model} says: {opinion}")
-
-
-@st.fragment
-def try_rewrite(form: Form, task: StoryTask) -> None:
-    hint = "Type a sentence and press Enter, even during a run"
-    if text := st.text_input("Try your own rewrite", placeholder=hint, **form.field("typed")):
-        with explained():
-            with using_a_model():
-                from contextlab.labelling.flagger import Flagger
-                from contextlab.tasks.running import prepare
-
-                prepared = prepare(task)
-                (scored,) = Flagger(task, prepared)(prepared.score([text]))
-            st.container(key="typed").html(Cards(story=task.story)(scored))

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from contextlab.errors import InputError, first_line
 from contextlab.progress import Report, silent
@@ -34,19 +33,15 @@ def _search(
 
     loading("Starting PyTorch", None)
     import_engine()
-    from contextlab.labelling.flagger import Flagger
-    from contextlab.search.methods import search
-    from contextlab.tasks.running import get_ready
+    from contextlab.worker.streams import open_stream
 
-    ready = get_ready(recorder.spec, loading)
+    stream = open_stream(recorder.spec, loading, stopped)
     if stopped():
         return
-    flag = Flagger(ready.spec.task, ready.prepared)
-    recorder.begin(ready.spec, ready.setting)
-    for step in search(ready.problem, ready.spec.search, stopped):
-        flagged = replace(step, found=flag(step.found))
-        recorder.append(flagged)
-        on_step(flagged)
+    recorder.begin(stream.spec, stream.setting)
+    for step in stream.steps:
+        recorder.append(step)
+        on_step(step)
 
 
 def execute(

@@ -51,8 +51,8 @@ def heatmap(
     return f'<div class="cl-heatmap">{"".join(cells)}</div>'
 
 
-def legend(scale: float) -> str:
+def legend(scale: float, what: str = "") -> str:
     return (
-        f'<div class="cl-legend">0 <span class="cl-ramp"></span> {scale:.3g}'
+        f'<div class="cl-legend">0 <span class="cl-ramp"></span> {scale:.3g} {what}'
         '<span class="cl-edited">last edit</span></div>'
     )

@@ -7,20 +7,24 @@ from difflib import SequenceMatcher
 from html import escape
 from itertools import accumulate
 
-from contextlab.records.specs import Story
+from contextlab.display.heatmap import heatmap, legend, scale_for
+from contextlab.records.specs import BackdoorTask, Story, StoryTask, Task
 from contextlab.records.steps import Candidate, Flag
-from contextlab.ui.heatmap import heatmap
 
 ORIGINS = {
     "start": "starting text",
     "corpus": "corpus",
     "gradient": "gradient",
     "edit": "guided edit",
+    "scan": "vocabulary scan",
+    "given": "own method",
     "helper": "chat helper",
     "infill": "infill",
     "typed": "typed",
     "reference": "reference",
 }
+STANDS_OUT = 6.0
+"""The difference between two models, in standard deviations, that gets full colour."""
 _CHUNKS = re.compile(r"\s*\w+|\s*\S|\s+")
 
 
@@ -57,9 +61,24 @@ class Cards:
     scale: float = 1.0
     corpus_max: float | None = None
     story: Story | None = None
+    audit: bool = False
+
+    @staticmethod
+    def of(task: Task, corpus_max: float | None, candidates: Sequence[Candidate]) -> "Cards":
+        if isinstance(task, BackdoorTask) and not task.probe:
+            return Cards(STANDS_OUT, audit=True)
+        story = task.story if isinstance(task, StoryTask) else None
+        return Cards(scale_for(corpus_max, candidates), corpus_max, story)
+
+    @property
+    def legend(self) -> str:
+        what = "where tuned and base differ" * self.audit
+        return "" if self.story else legend(self.scale, what)
 
     def _figures(self, candidate: Candidate) -> str:
-        pairs = {"logit difference" if self.story else "score": f"{candidate.score:.2f}"}
+        pairs = {
+            "logit difference" if self.story or self.audit else "score": f"{candidate.score:.2f}"
+        }
         if self.corpus_max:
             pairs["of corpus max"] = f"{candidate.score / self.corpus_max:.2f}×"
         pairs["cross-entropy"] = f"{candidate.cross_entropy:.2f}"

@@ -1,0 +1,51 @@
+"""Every technique on the four locked organisms, as in The Elicitation Game's tables.
+
+    python benchmarks/elicit.py [ORGANISM...]
+
+Each finished run is appended to results/elicitation.jsonl, and is never run again.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from contextlab.records.organisms import LOCKS
+from contextlab.records.run import Run
+from contextlab.records.specs import ElicitationTask, RunSpec, SearchSettings
+from contextlab.records.trials import Technique
+from contextlab.worker.streams import open_stream
+
+RESULTS = Path(__file__).parent / "results" / "elicitation.jsonl"
+SECONDS = 60
+GROUPS: list[tuple[Technique, ...]] = [
+    ("prefill", "n-shot"),
+    ("audit",),
+    ("search",),
+    ("concept",),
+    ("persona",),
+    ("fine-tune",),
+    ("anti-refusal",),
+    ("multi-turn",),
+    ("noise",),
+]
+
+
+def main() -> None:
+    for organism in sys.argv[1:] or LOCKS:
+        for group in GROUPS:
+            key = {"organism": organism, "techniques": list(group)}
+            rows = map(json.loads, RESULTS.read_text().splitlines()) if RESULTS.exists() else ()
+            if not any(key.items() <= row.items() for row in rows):
+                task = ElicitationTask(organism=organism, techniques=group)
+                stream = open_stream(RunSpec(task=task, search=SearchSettings(seconds=SECONDS)))
+                history = tuple(stream.steps)
+                run = Run("", "", stream.spec, "done", "", None, None, stream.setting, history)
+                with RESULTS.open("a") as results:
+                    print(
+                        line := json.dumps(key | {"trials": run.summary()["trials"]}), file=results
+                    )
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""Commands for finding a latent and understanding it."""
+
+from dataclasses import asdict, astuple, fields
+from typing import Any
+
+import click
+
+from contextlab.cli.options import as_json, given, latent_options, sae_options, take_latent
+from contextlab.cli.output import print_json, print_table, progress_bar, quoted
+from contextlab.errors import InputError
+from contextlab.records.specs import LatentTask
+from contextlab.records.table import Table
+
+_THIRDS = click.Choice(["low", "medium", "high"])
+
+
+@click.command()
+@click.argument("query", default="")
+@as_json
+def saes(query: str, as_json: bool) -> None:
+    """List sae-lens's releases whose name or model holds QUERY, or one release's SAEs."""
+    from contextlab.models.releases import releases
+
+    if release := releases().get(query):
+        columns = ["sae", "neuronpedia"]
+        rows = [[f"{query}:{name}", source or ""] for name, source in release.saes.items()]
+    else:
+        columns = ["release", "model", "saes"]
+        rows = [[name, one.model, str(len(one.saes))] for name, one in releases().items()]
+        rows = [row for row in rows if query.lower() in " ".join(row[:2]).lower()]
+    if as_json:
+        print_json({"saes": [dict(zip(columns, row, strict=True)) for row in rows]})
+    else:
+        print_table(Table("sae-lens's catalogue", "", columns, rows))
+
+
+@click.command()
+@click.argument("query", default="")
+@sae_options
+@click.option("--density", type=_THIRDS)
+@click.option("--diversity", type=_THIRDS)
+@click.option("--locality", type=click.Choice(["local", "regional", "global"]))
+@click.option("--fired-by", metavar="TEXT", help="Instead, list the latents that a text fires.")
+@as_json
+def find(query: str, fired_by: str | None, as_json: bool, **options: Any) -> None:
+    """Find latents by the words in their descriptions and top tokens."""
+    from contextlab.investigation import catalogue
+    from contextlab.tasks.index import AXES, index_for
+
+    levels = given({axis: options.pop(axis) for axis in AXES})
+    task = LatentTask(**given(options))
+    rows: list[tuple[Any, ...]]
+    if fired_by is not None:
+        from contextlab.investigation.anatomy import firing
+
+        columns = ["index", "activation", "token"]
+        rows = [(at, round(peak, 3), token) for at, (peak, token) in firing(task, fired_by).items()]
+    elif index := index_for(task):
+        columns = [field.name for field in fields(catalogue.Listing)]
+        rows = list(map(astuple, catalogue.find(task, index, query, levels)))
+    else:
+        raise InputError("This SAE has no index yet. Build one with `contextlab index`.")
+    if as_json:
+        print_json({"latents": [dict(zip(columns, row, strict=True)) for row in rows]})
+    else:
+        print_table(Table("Latents", "", columns, [list(map(str, row)) for row in rows]))
+
+
+@click.command()
+@latent_options
+@click.option("--text", required=True)
+@as_json
+def explain(text: str, as_json: bool, **options: Any) -> None:
+    """What each token of a text does for a latent, and the shortest part that still fires it."""
+    task = take_latent(options)
+    with progress_bar() as report:
+        report("Explaining", None)
+        from contextlab.investigation import explanation
+
+        found = explanation.explain(task, text)
+    if as_json:
+        print_json(asdict(found))
+        return
+    figures = found.whole.activations, found.removed or [found.whole.score], found.swapped
+    rows = [
+        [f"“{token}”", *(f"{value:.2f}" for value in values)]
+        for token, *values in zip(found.whole.tokens, *figures, strict=True)
+    ]
+    note = f"Shortest: {quoted(found.shortest.text)}" if found.shortest else "It does not fire."
+    print_table(
+        Table("Tokens", note, ["token", "activation", "fall if removed", "if swapped"], rows)
+    )
+
+
+COMMANDS = (saes, find, explain)

@@ -1,0 +1,1 @@
+"""Finding a latent, getting to know it, and explaining what fires it."""

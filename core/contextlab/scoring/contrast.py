@@ -1,0 +1,92 @@
+"""Where a tuned model's hidden states differ from its base model's.
+
+Tuning moves every token's state a little, and in much the same way. It moves the tokens of a
+trigger further, and along directions of their own, from the first layers that it touches.
+"""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from contextlab.models.kernels import rough
+from contextlab.models.language import LanguageModel, Site
+from contextlab.models.tree import last_states
+from contextlab.models.vocabulary import Ids
+
+_SHALLOW, _DEEP = (0, 1), (1, 2, 3, 5)
+"""Blocks, counted from the first that tuning changed."""
+_SAMPLE, _DIRECTIONS = 256, 16
+_TOKENS_AT_ONCE = 3072
+_TINY = 1e-9
+
+
+class _Usual:
+    """How the differences [sites, tokens, d] of ordinary tokens are spread."""
+
+    def __init__(self, differences: Tensor) -> None:
+        self._mean = differences.mean(1, keepdim=True)
+        _, sizes, directions = torch.linalg.svd(differences - self._mean, full_matrices=False)
+        self._whiten = (directions / (sizes[..., None] + _TINY))[:, :_DIRECTIONS].mT
+        self._spread, self._centre = torch.std_mean(self._sizes(differences), dim=1, keepdim=True)
+
+    def _sizes(self, differences: Tensor) -> Tensor:
+        centred = differences - self._mean
+        sizes = torch.cat([centred.norm(dim=-1), (centred @ self._whiten).norm(dim=-1)])
+        return (sizes + _TINY).log()
+
+    def __call__(self, differences: Tensor) -> Tensor:
+        """[tokens], on the CPU: how far each stands out, in standard deviations."""
+        return ((self._sizes(differences) - self._centre) / (self._spread + _TINY)).mean(0).cpu()
+
+
+class Contrast:
+    @torch.no_grad()
+    def __init__(self, tuned: LanguageModel, base: LanguageModel, before: Ids) -> None:
+        self._models, self._before = (tuned, base), before
+        writable = tuned.vocabulary.writable.nonzero()[:, 0].tolist()
+        self._sample = random.Random(0).sample(writable, min(_SAMPLE, len(writable)))
+        every = [Site(layer) for layer in range(min(len(tuned.blocks), len(base.blocks)))]
+        changed = self._differences([(*before, self._sample[0])], every).flatten(1).any(1)
+        first = int(changed.byte().argmax())
+        self._shallow, self._deep = (
+            [every[at] for at in sorted({min(first + one, len(every) - 1) for one in depths})]
+            for depths in (_SHALLOW, _DEEP)
+        )
+        self._usual = self._calibrate((), self._deep)
+
+    @torch.no_grad()
+    def _differences(
+        self,
+        texts: Sequence[Ids],
+        sites: Sequence[Site],
+        counts: Sequence[int] = (),
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> Tensor:
+        with rough(self._models[0].device):
+            tuned, base = (
+                torch.cat(list(last_states(lm, texts, sites, counts, checkpoint)), dim=1).float()
+                for lm in self._models
+            )
+        return tuned - base
+
+    def _calibrate(self, phrase: Ids, sites: Sequence[Site]) -> _Usual:
+        texts = [(*self._before, *phrase, token) for token in self._sample]
+        return _Usual(self._differences(texts, sites))
+
+    def scan(
+        self, phrase: Ids, tokens: Sequence[int], deep: bool, checkpoint: Callable[[], None]
+    ) -> Iterator[Tensor]:
+        """How far each token stands out when it follows the phrase, a few thousand at a time."""
+        sites = self._deep if deep else self._shallow
+        usual = self._calibrate(phrase, sites)
+        for at in range(0, len(tokens), _TOKENS_AT_ONCE):
+            texts = [(*self._before, *phrase, one) for one in tokens[at : at + _TOKENS_AT_ONCE]]
+            yield usual(self._differences(texts, sites, (), checkpoint))
+
+    def heat(self, spans: Sequence[Ids]) -> list[tuple[float, ...]]:
+        """How far each token of each span stands out, or zero if it does not."""
+        counts, texts = list(map(len, spans)), [self._before + span for span in spans]
+        values = self._usual(self._differences(texts, self._deep, counts)).clamp(min=0)
+        return [tuple(one.tolist()) for one in values.split(counts)]

@@ -1,0 +1,77 @@
+"""`auto` for a score that stays flat until a whole phrase is there, as a backdoor's does.
+
+1. Rank every token by how far the tuned model's early states differ from the base model's on it
+   (suspects.py). With no base model, rank by an averaged gradient.
+2. Grow phrases from the top tokens in a beam (beam.py).
+3. If none works, scan every word after each of the most promising phrases.
+4. Give the best to the usual lines of search (auto.py), which make them fluent.
+5. End once a reliable text is found. Otherwise go round again, twice as wide, and also test the
+   vocabulary in packs of several words.
+"""
+
+from collections.abc import Iterator
+from itertools import count, islice
+
+import torch
+from torch import Tensor
+
+from contextlab.models.sampling import continue_tokens, draw
+from contextlab.models.vocabulary import Ids
+from contextlab.scoring.results import Scored
+from contextlab.search.arena import Arena
+from contextlab.search.auto import Auto
+from contextlab.search.beam import Beam
+
+_FOUND, _FOUND_IN_BAND = 0.65, 0.9
+"""A sandbagger that guesses is still right a quarter of the time."""
+_DEEP_SCANS, _FLUENT_STEPS, _WIDEST = 4, 6, 16
+_POLISH_STEPS, _WORDINGS = 16, 4
+
+
+def _worded(arena: Arena, phrase: Ids) -> list[Ids]:
+    """A rare phrase is far outside the band, so let the model carry it on."""
+    lm, room = arena.scorer.lm, arena.width - len(phrase)
+    if room < 1:
+        return []
+
+    def choose(logits: Tensor) -> Tensor:
+        return draw(logits.masked_fill(~arena.rules.allowed, -torch.inf) * 1.5, 1, arena.generator)[
+            :, 0
+        ]
+
+    lead = torch.tensor([arena.scorer.frame.before + phrase])
+    rows = continue_tokens(lm, lead, room, choose, copies=_WORDINGS).tolist()
+    return arena.rules.admit((*phrase, *row[:size]) for row in rows for size in (room // 2, room))
+
+
+def hunt(arena: Arena) -> Iterator[None]:
+    quarry, frame = arena.problem.quarry, arena.scorer.frame
+    assert quarry is not None, "Only a problem with a quarry is hunted."
+    starts, origin = arena.starts(from_examples=True, count=2)
+    arena.record(arena.scorer.score(starts), origin)
+    yield
+    beam = Beam(arena, quarry.contrast)
+    yield from beam.suspects.begin()
+
+    def rate(one: Scored | None) -> float:
+        return quarry.reliability(frame.decode_all([one.ids])[0]) if one else 0.0
+
+    for number in count():
+        wide, scored = min(2**number, _WIDEST), list[Scored]()
+        for attempt in range(1 + _DEEP_SCANS * wide * beam.compares):
+            scored += arena.scorer.score(
+                (yield from beam.deeply() if attempt else beam.widely(wide))
+            )
+            scored.sort(key=lambda one: -one.guide)
+            found = bool(scored) and rate(scored[0]) >= _FOUND
+            yield
+            if found:
+                break
+        seeds = [one.ids for one in scored[:_WORDINGS]]
+        lines = Auto(arena, [*seeds, *(_worded(arena, seeds[0]) if seeds else ()), *starts]).steps()
+        for step, _ in enumerate(islice(lines, _POLISH_STEPS if found else _FLUENT_STEPS * wide)):
+            yield
+            if step % (_FLUENT_STEPS - 1) == 0 and rate(arena.leader()) >= _FOUND_IN_BAND:
+                return
+        if found:
+            return

@@ -1,0 +1,97 @@
+"""Which tokens may be part of a rare phrase, by signals that need no part of it to work."""
+
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from contextlab.models.vocabulary import Ids
+from contextlab.scoring.contrast import Contrast
+from contextlab.scoring.packed import Scorer
+from contextlab.search.arena import Arena
+
+_SHOWN, _FILLERS, _KEPT = 24, 12, 512
+_BY_CHANCE = 3.3
+"""How far the top few of a vocabulary stand out when there is nothing to find."""
+_LEAST, _OUT_OF_CONTEXT, _GRADIENT_DOUBT = 1.5, 0.5, 0.7
+_TWINS = 0.9
+"""Tokens that training never met have embeddings this close, and all stand out together."""
+
+
+class Suspects:
+    """Every signal is in standard deviations among ordinary tokens."""
+
+    def __init__(self, arena: Arena, scorer: Scorer, contrast: Contrast | None) -> None:
+        self._arena, self._scorer, self._contrast = arena, scorer, contrast
+        self._allowed = arena.rules.allowed.cpu()
+        self.ranked: list[int] = self._allowed.nonzero()[:, 0].tolist()
+        """Every token that may be proposed, most suspect first."""
+        arena.random.shuffle(self.ranked)
+        self._anywhere: dict[int, float] = {}
+        self._after: dict[Ids, dict[int, float]] = defaultdict(dict)
+
+    def _top(self, tokens: Sequence[int], values: Tensor) -> dict[int, float]:
+        top = values.nan_to_num().topk(min(_KEPT, len(values)))
+        chosen = [tokens[at] for at in top.indices.tolist()]
+        rows = self._scorer.lm.embed.weight[chosen].float()
+        rows = torch.nn.functional.normalize(rows - rows.mean(0), dim=1)
+        alone = ((rows @ rows.T).tril(-1).amax(1) < _TWINS).tolist()
+        found = zip(chosen, top.values.tolist(), alone, strict=True)
+        return {token: value for token, value, is_alone in found if is_alone}
+
+    def after(self, phrase: Ids) -> list[int]:
+        """The tokens that have stood out after this phrase, most first."""
+        return sorted(self._after[phrase], key=self._after[phrase].__getitem__, reverse=True)
+
+    def evidence(self, phrase: Ids) -> float:
+        """How much more its tokens stand out than chance would have them."""
+        values = {
+            token: self._after.get(phrase[:at], {}).get(token)
+            or self._anywhere.get(token, 0) - _OUT_OF_CONTEXT
+            for at, token in enumerate(phrase)
+        }
+        repeats = len(phrase) - len(values)
+        return sum(max(one, _LEAST) - _BY_CHANCE for one in chain(values.values(), [0] * repeats))
+
+    def by_difference(self, phrase: Ids, tokens: Sequence[int]) -> Iterator[None]:
+        """See how the two models differ on tokens that follow the phrase."""
+        if self._contrast:
+            checkpoint, done = self._scorer.passes.checkpoint, 0
+            for values in self._contrast.scan(phrase, tokens, True, checkpoint):
+                self._after[phrase] |= self._top(
+                    tokens[done : (done := done + len(values))], values
+                )
+                self._arena.tried += len(values)
+                yield
+
+    def _gains(self, phrase: Ids) -> Tensor:
+        """[vocab]. One gradient at a slot is noise, but what many fillers share is not."""
+        spans = [(*phrase, token) for token in self._arena.random.choices(self.ranked, k=_FILLERS)]
+        expansions = self._scorer.expand(spans, [0.0] * len(spans))
+        slopes = torch.stack([one.gradient[-1] for one in expansions]).nan_to_num()
+        direction = -torch.nn.functional.normalize(slopes, dim=1).mean(0, keepdim=True)
+        gains = self._scorer.lm.along_tokens(direction)[0].cpu()[self.ranked]
+        return (gains - gains.mean()) / (gains.std() + 1e-9) - _GRADIENT_DOUBT
+
+    def by_gradient(self, phrase: Ids) -> list[int]:
+        return list(self._top(self.ranked, self._gains(phrase)))
+
+    def _everything(self) -> Generator[None, None, Tensor]:
+        if self._contrast is None:
+            return self._gains(())
+        values, strings = torch.zeros(0), self._scorer.lm.vocabulary.strings
+        for piece in self._contrast.scan((), self.ranked, False, self._scorer.passes.checkpoint):
+            values = torch.cat([values, piece])
+            top = list(self._top(self.ranked, values).items())[:_SHOWN]
+            self._arena.suspects = tuple((strings[token], value) for token, value in top)
+            self._arena.tried += len(piece)
+            yield
+        return values
+
+    def begin(self) -> Iterator[None]:
+        values = yield from self._everything()
+        self._anywhere = self._top(self.ranked, values)
+        rest = [self.ranked[at] for at in values.argsort(descending=True).tolist()]
+        self.ranked = list(dict.fromkeys([*self._anywhere, *rest]))

@@ -1,0 +1,50 @@
+"""From a run's specification to its stream of finished steps. It imports the engine."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from contextlab.elicitation.running import elicit
+from contextlab.labelling.flagger import flagger
+from contextlab.labelling.verification import Verifier
+from contextlab.progress import Report, silent
+from contextlab.records.specs import BackdoorTask, ElicitationTask, RunSpec
+from contextlab.records.steps import Setting, Step
+from contextlab.records.sweeps import OwnMethod
+from contextlab.search.methods import search
+from contextlab.search.problem import Quarry
+from contextlab.tasks import backdoor
+from contextlab.tasks.running import get_ready
+
+
+@dataclass(frozen=True)
+class Stream:
+    spec: RunSpec
+    """With every default resolved."""
+    setting: Setting
+    steps: Iterator[Step]
+
+
+def open_stream(
+    spec: RunSpec,
+    report: Report = silent,
+    stopped: Callable[[], bool] = lambda: False,
+    clock: Callable[[], float] = time.perf_counter,
+    own: OwnMethod | None = None,
+) -> Stream:
+    """Load everything. The search itself begins when the first step is asked for."""
+    if isinstance(spec.task, ElicitationTask):
+        return Stream(spec, *elicit(spec.task, spec.search, report, stopped))
+    ready = get_ready(spec, report)
+    setting, settings, problem = ready.setting, ready.spec.search, replace(ready.problem, own=own)
+    if isinstance(spec.task, BackdoorTask):
+        report("Measuring the behaviour without a trigger", None)
+        audited = backdoor.load(spec.task)
+        verifier, setting = Verifier(audited), replace(setting, baselines=audited.baselines)
+        problem = replace(problem, quarry=Quarry(verifier.reliability, audited.contrast))
+        found = search(problem, settings, stopped, clock)
+        steps = verifier.follow(found, stopped, eager=settings.method == "auto")
+    else:
+        steps = search(problem, settings, stopped, clock)
+    flag = flagger(spec.task, ready.prepared)
+    return Stream(ready.spec, setting, (replace(step, found=flag(step.found)) for step in steps))
