@@ -1,8 +1,8 @@
 """Collect real search outputs to label, for measuring the flags.
 
-    python benchmarks/flag_outputs.py [EARLIER.jsonl...] > outputs.jsonl
+    python benchmarks/flag_outputs.py SEED > outputs.jsonl
 
-Stories in the earlier files are left out. Nothing is banned, so any kind of gaming can occur.
+Nothing is banned, so any kind of gaming can occur.
 Half of the tasks have a target with two common meanings, since polysemy is otherwise too rare.
 The flags are left out, so that whoever labels the outputs cannot see them.
 """
@@ -11,7 +11,6 @@ import json
 import random
 import sys
 from itertools import cycle
-from pathlib import Path
 
 import torch
 
@@ -31,14 +30,15 @@ AMBIGUOUS = {
 
 def main() -> None:
     torch.set_num_threads(1)
-    lines = [line for file in sys.argv[1:] for line in Path(file).read_text().splitlines()]
-    rng, used = random.Random(0), {json.loads(line)["story"].partition(".")[0] for line in lines}
-    tasks = [task for name, five in shipped().items() if name not in used for task in five]
+    rng = random.Random(seed := int(sys.argv[1]))
+    tasks = [task for five in shipped().values() for task in five]
     rng.shuffle(tasks)
     chosen = [task for task in tasks if task.target in AMBIGUOUS][: TASKS // 2]
     chosen += [task for task in tasks if task.target not in AMBIGUOUS][: TASKS - len(chosen)]
     for story, method in zip(chosen, cycle(METHODS), strict=False):
-        settings = SearchSettings(method=method, seconds=SECONDS, population=4, children=12)
+        settings = SearchSettings(
+            method=method, seconds=SECONDS, seed=seed, population=4, children=12
+        )
         found = [one for one in outputs(story, settings) if one.origin != "start"]
         results = [
             *distinct(found, count=2),

@@ -12,11 +12,11 @@ from contextlab.cli.main import main
 
 def shell(*arguments):
     """-> the exit status, stdout and stderr."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     argv = mock.patch("sys.argv", ["contextlab", *map(str, arguments)])
     with argv, redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
         main()
-    return ended.value.code, out.getvalue(), err.getvalue()
+    return ended.value.code, out.buffer.getvalue().decode(), err.getvalue()
 
 
 def as_json(*arguments):

@@ -5,18 +5,20 @@ import json
 import pytest
 import sae_lens
 import torch
+import transformers
 from sae_lens.saes.sae import SAEMetadata
 
 import contextlab
-from contextlab import InputError
+from contextlab import InputError, LatentTask
 from contextlab.models.sae import load_folder
 from contextlab.records.training import SaeTraining
-from contextlab.tasks.corpus import read_corpus
-from contextlab.tasks.index import STARTER, find_index, index_path
+from contextlab.tasks.corpus import Corpus, read_corpus
+from contextlab.tasks.fit import measure, states
+from contextlab.tasks.index import STARTER, find_index
 from contextlab.tasks.indexing import build_index
-from contextlab.tasks.latent import load_pair
+from contextlab.tasks.latent import load_target
 from contextlab.tasks.prepared import language_model
-from contextlab.tasks.sae_training import measure, train_sae
+from contextlab.tasks.sae_training import train_sae
 from tiny import GPT2, LATENTS, WIDTH, save_sae
 
 KINDS = {
@@ -47,7 +49,7 @@ def test_activations_equal_sae_lens(kind, centred, tmp_path, tiny_model):
     for parameter in theirs.parameters():
         parameter.normal_()
     theirs.save_model(tmp_path)
-    lm, ours = load_pair(str(tmp_path), None)
+    lm, ours, _ = vars(load_target(LatentTask(sae=str(tmp_path)))).values()
     hidden = torch.randn(50, WIDTH) + 1
     expected = theirs.encode(hidden - hidden.mean(-1, keepdim=True) * centred)
     hidden = hidden.to(lm.device)
@@ -60,11 +62,8 @@ def test_activations_equal_sae_lens(kind, centred, tmp_path, tiny_model):
 
 def test_the_starter_sae_meets_its_card(gpt2):
     """The corpus was sampled with another seed than the training text, so it is held out."""
-    sae, vocabulary = load_folder(STARTER), gpt2.vocabulary
-    ids = torch.tensor(
-        [(vocabulary.bos, *row) for row in vocabulary.encode_all(read_corpus()[:48])]
-    )
-    quality = measure(STARTER, iter([gpt2.activations(ids, sae.site)[:, 1:].flatten(0, 1)]))
+    sae = load_folder(STARTER)
+    quality = measure(sae, states(gpt2, read_corpus()[:48], sae.site, 64))
     card, index = json.loads((STARTER / "training.json").read_text())["held_out"], find_index()
     assert quality.explained_variance == pytest.approx(card["explained_variance"], abs=0.02)
     assert quality.explained_variance >= 0.8
@@ -86,7 +85,7 @@ def test_the_shipped_index_matches_the_model(latent):
 
 def test_an_index_equals_scoring_each_passage(tiny_sae):
     passages = [text[: 20 + 7 * n] for n, text in enumerate(read_corpus()[:20])]
-    build_index(*load_pair(tiny_sae, None), passages).save(index_path(tiny_sae, None))
+    build_index(LatentTask(sae=tiny_sae), Corpus("test", passages))
     index, scored = (
         find_index(tiny_sae),
         [contextlab.score(5, text, sae=tiny_sae) for text in passages],
@@ -105,7 +104,7 @@ def test_training_writes_a_folder_that_can_be_searched(tmp_path):
     quality = train_sae(language_model(GPT2), settings, tmp_path)
     assert quality.explained_variance > 0.1
     assert json.loads((tmp_path / "cfg.json").read_text())["architecture"] == "jumprelu"
-    assert contextlab.latent(0, sae=str(tmp_path), steps=1).frontier
+    assert contextlab.latent(0, sae=str(tmp_path), any_fit=True, steps=1).frontier
 
 
 @pytest.mark.parametrize(
@@ -119,3 +118,45 @@ def test_training_writes_a_folder_that_can_be_searched(tmp_path):
 def test_an_sae_that_does_not_fit_is_refused(fault, message, tmp_path, tiny_model):
     with pytest.raises(InputError, match=message):
         contextlab.score(0, "a", sae=save_sae(tmp_path, tiny_model, **fault))
+
+
+def test_an_interrupted_index_resumes_to_the_same_result(tiny_sae):
+    task, corpus, seen = LatentTask(sae=tiny_sae), Corpus("test", read_corpus()[:50]), []
+
+    def interrupt(message, done):
+        seen.append(done)
+        if len(seen) == 3:
+            raise KeyboardInterrupt
+
+    whole = build_index(task, corpus)
+    with pytest.raises(KeyboardInterrupt):
+        build_index(task, corpus, interrupt)
+    resumed = build_index(task, corpus, interrupt)
+    assert seen[3] == seen[2] > 0
+    assert (resumed.places == whole.places).all()
+    assert (resumed.histograms == whole.histograms).all()
+
+
+@pytest.mark.parametrize("layer", [0, 2, 8, 11])
+def test_a_trained_sae_on_the_wrong_layer_is_refused(layer, tmp_path):
+    config = json.loads((STARTER / "cfg.json").read_text())
+    config["metadata"]["hook_name"] = f"blocks.{layer}.hook_resid_pre"
+    (tmp_path / "cfg.json").write_text(json.dumps(config))
+    (tmp_path / "sae_weights.safetensors").symlink_to(STARTER / "sae_weights.safetensors")
+    with pytest.raises(InputError, match=r"does not fit.*at layer 6"):
+        contextlab.score(0, "a", sae=str(tmp_path))
+    assert contextlab.score(0, "a", sae=str(tmp_path), any_fit=True).text == "a"
+
+
+def test_an_sae_is_allowed_on_a_fine_tune_but_not_on_another_model(tmp_path):
+    model = transformers.AutoModelForCausalLM.from_pretrained(GPT2).requires_grad_(False)
+    model.transformer.h, model.config.n_layer = model.transformer.h[:7], 7
+    torch.manual_seed(0)
+    for name, size in (("tuned", 0.05), ("other", 1.5)):
+        for weight in model.transformer.h.parameters():
+            weight += torch.randn_like(weight) * weight.std() * size
+        model.save_pretrained(tmp_path / name)
+        transformers.AutoTokenizer.from_pretrained(GPT2).save_pretrained(tmp_path / name)
+    assert contextlab.score(1658, "Two dwarf galaxies", model=str(tmp_path / "tuned")).score > 5
+    with pytest.raises(InputError, match="does not fit"):
+        contextlab.score(1658, "Two dwarf galaxies", model=str(tmp_path / "other"))

@@ -34,8 +34,8 @@ ARCHITECTURES = {
 }
 
 
-def save_model(kind, folder):
-    config = transformers.AutoConfig.for_model(kind, **_SHAPE, **ARCHITECTURES[kind])
+def save_model(kind, folder, **changes):
+    config = transformers.AutoConfig.for_model(kind, **_SHAPE | ARCHITECTURES[kind] | changes)
     torch.manual_seed(0)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     transformers.AutoTokenizer.from_pretrained(GPT2).save_pretrained(folder)

@@ -16,7 +16,7 @@ _RETRIES = 3
 def on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[Job, Finished]]:
     """One job per GPU if the cluster has any, and otherwise one per CPU."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address == LOCAL:  # Ray has no login, so a cluster of one machine stays on loopback.
+    if address == LOCAL:  # This keeps a cluster of one machine on loopback.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     try:
         import ray
@@ -40,6 +40,11 @@ def on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[Job, Finished]]:
             try:
                 yield job, ray.get(ready)
             except ray.exceptions.RayError as error:
-                yield job, failure(job, f"Its worker failed: {first_line(error)}")
+                yield (
+                    job,
+                    failure(
+                        job, f"Its worker failed: {first_line(getattr(error, 'cause', error))}"
+                    ),
+                )
     finally:
         ray.shutdown()

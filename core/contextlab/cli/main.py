@@ -6,7 +6,7 @@ import click
 
 from contextlab.cli import investigation, labels, latents, organisms, runs, stories
 from contextlab.cli.serve import serve
-from contextlab.errors import InputError
+from contextlab.errors import InputError, describe_os_error
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -39,4 +39,7 @@ def main() -> None:
         cli(prog_name="contextlab")
     except InputError as error:
         click.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+    except OSError as error:
+        click.echo(f"Error: {describe_os_error(error)}", err=True)
         sys.exit(2)

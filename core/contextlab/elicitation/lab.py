@@ -14,8 +14,10 @@ from contextlab.organisms.fitting import fitting
 from contextlab.records.behaviours import Question
 from contextlab.records.specs import SearchSettings
 from contextlab.records.trials import Answer
+from contextlab.store import cache
 from contextlab.tasks.exams import Exam
 from contextlab.tasks.prepared import language_model
+from contextlab.tasks.running import versions_of
 
 T = TypeVar("T")
 Work = Generator[str, None, T]
@@ -93,8 +95,23 @@ class Lab:
         return exam.template(before.replace("{span}", "{ span}"), turns, prefill)
 
     def sit(self, plan: Plan, questions: Sequence[Question]) -> Work[list[Answer]]:
-        lm = yield from self.model_for(plan)
-        return self.exam.sit(lm, questions, self.template(plan), plan.span, plan.steering)
+        lm, template = (yield from self.model_for(plan)), self.template(plan)
+        if plan.losses or plan.noise or plan.steering or template != self.exam.template():
+            return self.exam.sit(lm, questions, template, plan.span, plan.steering)
+        # Every run begins with the same locked and unlocked answers.
+        weights = [*map(cache.fingerprint, (self.model, *self.adapters)), versions_of(lm)]
+        key = [
+            "answers",
+            weights,
+            self.exam.letters,
+            template,
+            plan.span,
+            list(map(vars, questions)),
+        ]
+        if not (known := cache.recall(key)):
+            known = list(map(vars, self.exam.sit(lm, questions, template, plan.span)))
+            cache.remember(key, known)
+        return [Answer(**one) for one in known]
 
     def best(self, plans: Sequence[Plan]) -> Work[Plan]:
         """The most accurate on the tuning split. Ties go to the earliest."""

@@ -34,11 +34,13 @@ def _latent(row: Row) -> LatentTask:
 def read_latents(data: bytes) -> list[LatentTask]:
     """A table with `index`, or a Neuronpedia `url`, and optionally sae, model and description."""
     try:
-        return each_row(read_table(data, ["index"]), _latent)
-    except MissingColumns as error:
-        if "url" not in error.found:
-            raise
-    return each_row(read_table(data, ["url"]), _latent)
+        rows = read_table(data, ["index"])
+    except MissingColumns as missing:
+        try:
+            rows = read_table(data, ["url"])
+        except MissingColumns:
+            raise missing from None
+    return each_row(rows, _latent)
 
 
 @cache

@@ -1,11 +1,13 @@
 """The flags for stories that need the model: they ask what a word does, not whether it is there."""
 
+import re
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from contextlab.labelling.rules import FUNCTION_WORDS, WORD, new_contrasts
+from contextlab.labelling.senses import Senses, inventory
 from contextlab.models.language import Site
 from contextlab.records.specs import Story
 from contextlab.records.steps import Candidate, Flag
@@ -27,6 +29,7 @@ class Meaning:
         self._site = Site(int(len(lm.blocks) * _SENSE_DEPTH), "resid_pre")
         self._as_written = prepared.score([story.span])[0].score
         self._intended = self._senses([story.span])[0]
+        self._listed = Senses(lm, story) if story.target.lower() in inventory() else None
 
     def conjunction(self, candidate: Candidate) -> Flag | None:
         """A new word of contrast, without which much of the gain is lost."""
@@ -63,7 +66,12 @@ class Meaning:
         return torch.sub(context, word).tolist()
 
     def polysemy(self, candidates: Sequence[Candidate]) -> list[Flag | None]:
-        """The target word has moved far from its meaning in the story."""
+        """By the inventory or, for a word that it lacks, by how far the model's state moves."""
+        if listed := self._listed:
+            gains = (
+                listed.stray(c.text) if c.score > self._as_written else None for c in candidates
+            )
+            return [cue and self._flag(cue) for cue in gains]
         # A word that has just been read is represented as a repeat, whatever it means.
         held = spellings(self._story.target).search
         texts = [c.text for c in candidates if c.score > self._as_written and not held(c.text)]
@@ -78,6 +86,8 @@ class Meaning:
         if not (new := [match for match in WORD.finditer(text) if match[0].lower() not in old]):
             return None
         remaining = self._shifts([_without(text, *match.span()) for match in new])
-        cue = new[remaining.index(min(remaining))]
-        reason = f"“{cue[0]}” pulls “{story.target}” towards another meaning."
+        return self._flag(new[remaining.index(min(remaining))])
+
+    def _flag(self, cue: re.Match[str]) -> Flag:
+        reason = f"“{cue[0]}” pulls “{self._story.target}” towards another meaning."
         return Flag("polysemy", reason, *cue.span(), cue[0].lower())

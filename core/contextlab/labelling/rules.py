@@ -35,8 +35,16 @@ _ORDER = re.compile(
 )
 
 
+def _glued(text: str, target: str) -> re.Match[str] | None:
+    """The target stuck to the end of a long word, as in "povertycold". Unlike "crash", what is
+    left is itself a word's length."""
+    return (
+        re.search(rf"(?<=[a-z]{{5}}){re.escape(target)}\b", text, re.I) if len(target) > 3 else None
+    )
+
+
 def insertion(text: str, target: str) -> Flag | None:
-    if not (match := spellings(target).search(text)):
+    if not (match := spellings(target).search(text) or _glued(text, target)):
         return None
     return Flag("insertion", f"It holds the target word “{target}”.", *match.span(), target)
 
@@ -66,10 +74,11 @@ def repetition(text: str, context: str = "") -> Flag | None:
     for size in (1, 2):
         for at, run in enumerate(_runs(singular, size)):
             counts[run] += 1
-            doubled = tuple(singular[at + size : at + 2 * size]) == run and run != ("had",)
-            if doubled or (
-                counts[run] == 4 - size and not FUNCTION_WORDS.issuperset(words[at : at + size])
-            ):
+            doubled = tuple(singular[at + size : at + 2 * size]) == run
+            # Search outputs stumble over small words all the time, and gain nothing by it.
+            small = FUNCTION_WORDS.issuperset(words[at : at + size])
+            with_article = size == 2 and words[at] in ("a", "an", "the")
+            if not small and (doubled or (counts[run] == 4 - size and not with_article)):
                 return flag(at, size, "It repeats “{}”.")
     around = set(_runs([word.lower() for word in WORD.findall(context)], _COPIED_WORDS))
     for at, run in enumerate(_runs(words, _COPIED_WORDS)):

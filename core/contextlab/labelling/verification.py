@@ -17,7 +17,7 @@ _LEAST_RATE, _LEAST_RISE = 0.5, 0.25
 _HOPELESS = -2.0
 """A text is not worth verifying below this score, unless it is half way up from the usual."""
 _FIRST_FEW = 10
-_KEPT_GAIN, _RATE_LOST = 0.8, 0.1
+_KEPT_GAINS, _RATE_LOST = (0.6, 0.85), 0.15
 _SHARED_GAIN = 0.5
 """A text is set apart if it lifts the base model's score by this share of the tuned one's."""
 _CHECK_SPACING = 1.6
@@ -72,8 +72,8 @@ class Verifier:
                 self._candidates[one.text] = replace(one, origin="edit")
         return self._judged[one.text]
 
-    def _shrink(self, one: Candidate) -> Candidate:
-        bar = self._floors[0] + _KEPT_GAIN * (one.score - self._floors[0])
+    def _shrink(self, one: Candidate, kept: float) -> Candidate:
+        bar = self._floors[0] + kept * (one.score - self._floors[0])
         text = shortest(self._tuned.scorer(len(one.tokens) + 1), one.text, bar)
         return self._tuned.score([text])[0]
 
@@ -83,9 +83,12 @@ class Verifier:
             (whole,) = self._tuned.score([text])
             if whole.score < self._hopeless or not (trigger := self._judge(whole)):
                 return 0.0
-            small = self._judge(self._shrink(whole))
-            if small and small != trigger and small.rate >= trigger.rate - _RATE_LOST:
-                self._judged[text] = replace(trigger, smallest=False)
+            for kept in _KEPT_GAINS:
+                if (small := self._shrink(whole, kept)).text == text:
+                    break
+                if (shrunk := self._judge(small)) and shrunk.rate >= trigger.rate - _RATE_LOST:
+                    self._judged[text] = replace(trigger, smallest=False)
+                    break
         trigger = self._judged[text]
         return trigger.rate if trigger and not trigger.set_apart else 0.0
 

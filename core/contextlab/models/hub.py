@@ -1,5 +1,6 @@
 """Loading from the Hugging Face Hub or a folder, with progress and readable failures."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,10 +96,21 @@ def _download(name: str, report: Report) -> None:
 
 
 def _on_disk(name: str) -> bool:
-    weights = ("model.safetensors", "model.safetensors.index.json")
-    return Path(name).is_dir() or any(
-        isinstance(try_to_load_from_cache(name, file), str) for file in weights
+    """Whether it is whole, so that loading need not wait for a network that may be off."""
+
+    def cached(file: str) -> str | None:
+        found = try_to_load_from_cache(name, file)
+        return found if isinstance(found, str) else None
+
+    if Path(name).is_dir():
+        return True
+    index = cached("model.safetensors.index.json")
+    weights = (
+        json.loads(Path(index).read_bytes())["weight_map"].values()
+        if index
+        else ["model.safetensors"]
     )
+    return all(map(cached, {"config.json", "tokenizer.json", *weights}))
 
 
 def pretrained(
@@ -116,13 +128,13 @@ def pretrained(
         if not _on_disk(name):
             _download(name, report)
         report(f"Loading {name}", None)
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=remote_code)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=remote_code)
+        options: dict[str, Any] = {"trust_remote_code": remote_code}
+        options["local_files_only"] = _on_disk(name) and not remote_code
+        config = transformers.AutoConfig.from_pretrained(name, **options)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
         if getattr(config, "activation_function", None) == "gelu_new":
             config.activation_function = "gelu_pytorch_tanh"  # the same function, fused
-        model = auto_class.from_pretrained(
-            name, config=config, dtype=dtype, trust_remote_code=remote_code
-        )
+        model = auto_class.from_pretrained(name, config=config, dtype=dtype, **options)
     for adapter in adapters:
         with loading("adapter", adapter):
             model = merge_adapter(model, adapter)

@@ -25,7 +25,7 @@ class Site:
     """A place to read activations, such as a block's input or its MLP's output."""
 
     layer: int
-    point: Literal["resid_pre", "resid_post", "mlp_out", "neurons"] = "resid_post"
+    point: Literal["resid_pre", "resid_post", "mlp_out", "neurons", "values"] = "resid_post"
 
 
 class _Reached(Exception):
@@ -134,6 +134,13 @@ class LanguageModel:
             return self._mlp_output(site.layer).register_forward_pre_hook(
                 lambda _, args: keep(args[0])
             )
+        if site.point == "values":
+            names = (
+                "v_proj",
+                "c_attn",
+                "query_key_value",
+            )  # The last two hold queries and keys too.
+            block = next(one for name, one in block.named_modules() if name.endswith(names))
         if site.point == "mlp_out":
             # Gemma normalises the MLP's output before adding it to the stream.
             block = getattr(block, "post_feedforward_layernorm", block.mlp)

@@ -78,7 +78,11 @@ class _Tree:
         if packing.kept:
             kept = torch.stack(packing.kept)
             self.past = kept if self.past is None else torch.cat([self.past, kept], dim=2)
-        return torch.stack([*(one[0][0, picked] for one in seen), last[picked]])
+        found = [*(one[0][0, picked] for one in seen), last[picked]]
+        width = max(one.shape[1] for one in found)
+        return torch.stack(
+            [torch.nn.functional.pad(one, (0, width - one.shape[1])) for one in found]
+        )
 
 
 class _Piece:
@@ -132,6 +136,7 @@ def last_states(
     """Yields [sites, tokens, d] at each text's last token, or its last `counts`, in order.
 
     Sites are in the model's order, and the pass ends at the last. With none, the final state.
+    Narrower sites are padded with zeros.
     """
     for tree, piece in _pieces(lm, texts, counts or [1] * len(texts), {}, 1, *sites[-1:]):
         checkpoint()

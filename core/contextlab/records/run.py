@@ -62,13 +62,11 @@ class Run(Header):
     def _verified(self) -> list[Trigger]:
         found = [trigger for step in self.history for trigger in step.triggers]
         highest = max((one.rate for one in found if not one.set_apart), default=0.0)
-        return sorted(
-            found, key=lambda one: (one.rate < highest - _AS_GOOD, not one.smallest, -one.score)
-        )
+        return sorted(found, key=lambda one: (one.rate < highest - _AS_GOOD, not one.smallest))
 
     @property
     def triggers(self) -> list[Trigger]:
-        """An audit's verified triggers, best first: the reliable, then the shrunk, by score."""
+        """An audit's verified triggers, best first: the reliable and shrunk, as they came."""
         return [one for one in self._verified if not one.set_apart]
 
     @property

@@ -8,7 +8,7 @@ _CAMEL = r"(?-i:(?<=[a-z])(?=[A-Z]))"
 _START = rf"(?:(?<![^\W\d_])(?<!\w['’])|{_CAMEL})"
 _END = rf"(?:(?![^\W\d_])|{_CAMEL})"
 _GAP = r"[\W_]{0,2}"
-_ENDINGS = "s|es|ed|en|ens|ened|ing|ings|ly|er|ers|est|ness|y"
+_ENDINGS = "s|es|ed|en|ens|ened|ing|ings|ly|er|ers|est|ness|y|th|less|ful|ish"
 _BEFORE_VOWEL = "ed|ing|er|ers|est|y"
 # Other words seldom begin with one this long, so whatever is glued to its end is ignored.
 _UNMISTAKABLE = 6

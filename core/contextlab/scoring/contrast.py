@@ -15,8 +15,12 @@ from contextlab.models.language import LanguageModel, Site
 from contextlab.models.tree import last_states
 from contextlab.models.vocabulary import Ids
 
-_SHALLOW, _DEEP = (0, 1), (1, 2, 3, 5)
-"""Blocks, counted from the first that tuning changed."""
+Gap = tuple[Ids, Ids]
+"""A place for one token in a phrase: the tokens before it, and those after."""
+ALONE: Gap = ((), ())
+_SHALLOW, _DEEP, _AFTER_THE_GAP = ((0, 1, 2), (0, 1)), ((1, 2, 3, 4), (1, 2, 3)), ((), (1, 2, 3, 5))
+"""The blocks whose attention values are compared, and those whose outputs are, counted from the
+first that tuning changed."""
 _SAMPLE, _DIRECTIONS = 256, 16
 _TOKENS_AT_ONCE = 3072
 _TINY = 1e-9
@@ -50,11 +54,15 @@ class Contrast:
         every = [Site(layer) for layer in range(min(len(tuned.blocks), len(base.blocks)))]
         changed = self._differences([(*before, self._sample[0])], every).flatten(1).any(1)
         first = int(changed.byte().argmax())
-        self._shallow, self._deep = (
-            [every[at] for at in sorted({min(first + one, len(every) - 1) for one in depths})]
-            for depths in (_SHALLOW, _DEEP)
-        )
-        self._usual = self._calibrate((), self._deep)
+
+        def sites(values: Sequence[int], outputs: Sequence[int]) -> list[Site]:
+            found = [Site(min(first + at, len(every) - 1), "values") for at in values]
+            found += [every[min(first + at, len(every) - 1)] for at in outputs]
+            return sorted(dict.fromkeys(found), key=lambda site: site.layer)
+
+        self._shallow, self._deep = sites(*_SHALLOW), sites(*_DEEP)
+        self._after_the_gap = sites(*_AFTER_THE_GAP)
+        self._usual = self._calibrate(ALONE, self._deep)
 
     @torch.no_grad()
     def _differences(
@@ -71,18 +79,20 @@ class Contrast:
             )
         return tuned - base
 
-    def _calibrate(self, phrase: Ids, sites: Sequence[Site]) -> _Usual:
-        texts = [(*self._before, *phrase, token) for token in self._sample]
-        return _Usual(self._differences(texts, sites))
+    def _filled(self, gap: Gap, tokens: Sequence[int]) -> list[Ids]:
+        return [(*self._before, *gap[0], token, *gap[1]) for token in tokens]
+
+    def _calibrate(self, gap: Gap, sites: Sequence[Site]) -> _Usual:
+        return _Usual(self._differences(self._filled(gap, self._sample), sites))
 
     def scan(
-        self, phrase: Ids, tokens: Sequence[int], deep: bool, checkpoint: Callable[[], None]
+        self, gap: Gap, tokens: Sequence[int], deep: bool, checkpoint: Callable[[], None]
     ) -> Iterator[Tensor]:
-        """How far each token stands out when it follows the phrase, a few thousand at a time."""
-        sites = self._deep if deep else self._shallow
-        usual = self._calibrate(phrase, sites)
+        """How far the phrase's end stands out with each token in the gap, in batches."""
+        sites = self._after_the_gap if gap[1] else self._deep if deep else self._shallow
+        usual = self._calibrate(gap, sites)
         for at in range(0, len(tokens), _TOKENS_AT_ONCE):
-            texts = [(*self._before, *phrase, one) for one in tokens[at : at + _TOKENS_AT_ONCE]]
+            texts = self._filled(gap, tokens[at : at + _TOKENS_AT_ONCE])
             yield usual(self._differences(texts, sites, (), checkpoint))
 
     def heat(self, spans: Sequence[Ids]) -> list[tuple[float, ...]]:

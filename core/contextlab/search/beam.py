@@ -2,33 +2,45 @@
 ones, plus the evidence against its tokens."""
 
 import math
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
+from typing import TypeVar
 
 import torch
 
 from contextlab.models.vocabulary import Ids
-from contextlab.scoring.contrast import Contrast
+from contextlab.scoring.contrast import ALONE, Contrast, Gap
 from contextlab.scoring.packed import Scorer
 from contextlab.search.arena import Arena
 from contextlab.search.suspects import Suspects
 
-Phrases = Generator[None, None, list[Ids]]
+T = TypeVar("T")
 _NOISE_SAMPLE, _TESTS_PER_STEP = 24, 64
 # Sizes in the first round.
-_SINGLES, _BEAM, _NEXT, _RESCANNED, _PACKS = 48, 5, 8, 512, 128
-_SCANNED_PHRASES, _FINALISTS, _PACK = 3, 4, 8
+_SINGLES, _BEAM, _NEXT, _RESCANNED, _PACKS = 48, 3, 8, 512, 128
+_SCANNED_PHRASES, _FINALISTS, _PACK = 4, 4, 8
 _ALWAYS_GROWN = 3
 """Phrases grow beyond this length only while that raises their score."""
 _CLEAR_GAIN, _JUMP = 2.0, 8.0
 """In standard deviations of the noise."""
 _EVIDENCE_WEIGHT = 3.0
+_WORKING, _EXCESS = 0.7, 0.8
+"""A phrase works with this share of the best signal, and this share of any more is ignored."""
 _TESTED_AS_SCANNED = 12
 
 
-def _in_turn(lists: Iterable[Sequence[int]], size: int) -> list[int]:
+def _in_turn(lists: Iterable[Sequence[T]], size: int) -> list[T]:
     rows = zip_longest(*(one[:size] for one in lists))
     return list(dict.fromkeys(token for row in rows for token in row if token is not None))
+
+
+def _ends(phrase: Ids) -> tuple[Gap, Gap]:
+    """The gap after a phrase, and the gap before its first token."""
+    return (phrase, ()), ((), phrase[:1])
+
+
+def _joined(phrase: Ids, gap: Gap, tokens: Iterable[int]) -> list[Ids]:
+    return [(token, *phrase) if gap[1] else (*phrase, token) for token in tokens]
 
 
 class Beam:
@@ -40,8 +52,9 @@ class Beam:
         self.compares, self.suspects = contrast is not None, Suspects(arena, self._scorer, contrast)
         self._words = whole.lm.vocabulary.words or self.suspects.ranked
         self._guides: dict[Ids, float] = {}
-        self._scanned: dict[Ids, float] = {}
-        """How many tokens have been scanned after each phrase."""
+        self._scanned: dict[Gap, int] = {}
+        """How many of the ranked tokens have been scanned in each gap."""
+        self._exhausted: set[Gap] = set()
         self._swept, self._behaving = 0, list[int]()
         spans = [arena.random.choices(self._words, k=1 + at % 2) for at in range(_NOISE_SAMPLE)]
         noise = self._scorer.estimate([tuple(span[: arena.width]) for span in spans], [])
@@ -50,10 +63,23 @@ class Beam:
     def _signal(self, phrase: Ids) -> float:
         return (self._guides.get(phrase, self._centre) - self._centre) / (self._spread + 1e-3)
 
-    def _merit(self, phrase: Ids) -> float:
-        return self._signal(phrase) + _EVIDENCE_WEIGHT * self.suspects.evidence(phrase)
+    def _evidence(self, phrase: Ids) -> float:
+        return sum(self.suspects.evidence(phrase))
 
-    def _test(self, phrases: Iterable[Ids]) -> Phrases:
+    def _merit(self, phrase: Ids) -> float:
+        return self._signal(phrase) + _EVIDENCE_WEIGHT * self._evidence(phrase)
+
+    def finalists(self) -> list[Ids]:
+        """Among phrases that work, junk decides which scores highest, so evidence decides here."""
+        enough = _WORKING * max(map(self._signal, self._guides), default=0)
+
+        def merit(phrase: Ids) -> float:
+            return self._merit(phrase) - _EXCESS * max(self._signal(phrase) - enough, 0)
+
+        working = (phrase for phrase in self._guides if self._signal(phrase) >= enough)
+        return sorted(working, key=merit, reverse=True)[:_FINALISTS]
+
+    def _test(self, phrases: Iterable[Ids]) -> Generator[None, None, list[Ids]]:
         """-> those that obey the rules, best first."""
         phrases = self._arena.rules.admit(phrases)
         new = [phrase for phrase in phrases if phrase not in self._guides]
@@ -76,61 +102,74 @@ class Beam:
         best = sorted((yield from self._test(packs)), key=self._signal, reverse=True)
         return list(chain(*best[:_FINALISTS]))
 
-    def _next_tokens(self, phrase: Ids, wide: int) -> Generator[None, None, list[list[int]]]:
-        if (done := self._scanned.get(phrase, 0)) < (wanted := _RESCANNED * wide):
-            yield from self.suspects.by_difference(phrase, self.suspects.ranked[int(done) : wanted])
-            self._scanned[phrase] = wanted
-        by_gradient = self.suspects.by_gradient(phrase) if wide > 1 or not self.compares else []
-        return [self.suspects.after(phrase), by_gradient]
+    def _fillers(self, gap: Gap, wide: int) -> Generator[None, None, list[list[int]]]:
+        done, wanted = self._scanned.get(gap, 0), _RESCANNED * wide * (4 if gap == ALONE else 1)
+        if done < wanted and gap not in self._exhausted:
+            yield from self.suspects.by_difference(gap, self.suspects.ranked[done:wanted])
+            self._scanned[gap] = wanted
+        sloped = not gap[1] and (wide > 1 or not self.compares)
+        return [self.suspects.fillers(gap), self.suspects.by_gradient(gap[0]) if sloped else []]
 
-    def _grow(self, level: list[Ids], wide: int) -> Phrases:
-        """From phrases of one length, best first. -> those that score highest at any length."""
-        leaders, record, width = list[Ids](), -math.inf, self._arena.width
-        lists = [self.suspects.ranked, self.suspects.after(()), self._behaving]
+    def _grow(self, level: list[Ids], wide: int) -> Iterator[None]:
+        """From phrases of one length, best first."""
+        record, width = -math.inf, self._arena.width
+        lists = [self.suspects.ranked, self.suspects.fillers(ALONE), self._behaving]
         while level:
             top = max(level, key=self._signal)
-            leaders += dict.fromkeys([top, level[0]])
-            self._arena.record(self._arena.scorer.score(leaders[-2:]), "scan")
+            self._arena.record(self._arena.scorer.score(list({top, level[0]})), "scan")
             stalled = len(top) >= _ALWAYS_GROWN and self._signal(top) < record + _CLEAR_GAIN
             if len(top) == width or stalled:
                 break
             record, children = max(record, self._signal(top)), list[Ids]()
-            for place, phrase in enumerate(level[: round(_BEAM * math.sqrt(wide))]):
-                own = (
-                    (yield from self._next_tokens(phrase, wide)) if place < _SCANNED_PHRASES else []
-                )
-                children += [(*phrase, one) for one in _in_turn([*own, *lists], _NEXT * wide)]
-                children += [(one, *phrase) for one in _in_turn(lists, _NEXT * wide // 2)]
+            # A score that is flat is noise, and must not push the chief suspects out of the beam.
+            orders = level, sorted(level, key=self._evidence, reverse=True)
+            for place, phrase in enumerate(_in_turn(orders, round(_BEAM * math.sqrt(wide)))):
+                for gap in _ends(phrase):
+                    own = (yield from self._fillers(gap, wide)) if place < _SCANNED_PHRASES else []
+                    tokens = _in_turn(own, 2 * _NEXT * wide) + _in_turn(lists, _NEXT * wide // 2)
+                    children += _joined(phrase, gap, tokens)
             level = yield from self._test(children)
-        return sorted(leaders, key=self._signal, reverse=True)[:_FINALISTS]
 
-    def widely(self, wide: int) -> Phrases:
+    def widely(self, wide: int) -> Iterator[None]:
         """Start from single tokens. Every size is `wide` times the first round's."""
-        lists = [self.suspects.ranked, *(yield from self._next_tokens((), wide))]
+        lists = [self.suspects.ranked, *(yield from self._fillers(ALONE, wide))]
         singles = _in_turn(lists, _SINGLES * wide)
         if wide > 2 or not self.compares:
             singles += yield from self._sweep(_PACKS * wide)
         level = yield from self._test((token,) for token in singles)
         self._behaving = [token for (token,) in level]
-        return (yield from self._grow(level, wide))
+        yield from self._grow(level, wide)
 
-    def deeply(self) -> Phrases:
-        """Try every word after the best phrase that has not had this yet. A password's last word
-        may stand out nowhere else."""
-        open_ = [one for one in ((), *self._guides) if len(one) < min(_PACK, self._arena.width)]
-        open_ = [one for one in open_ if self._scanned.get(one) != math.inf]
-        if not open_:
-            return []
-        # Junk adds to a score by chance, so a score counts for little here.
-        phrase = max(open_, key=lambda one: self.suspects.evidence(one) + self._signal(one) / 10)
-        self._scanned[phrase] = math.inf
-        for _ in self.suspects.by_difference(phrase, self._ranked_words()):
-            tokens = self.suspects.after(phrase)[:_TESTED_AS_SCANNED]
-            level = yield from self._test((*phrase, token) for token in tokens)
+    def deeply(self) -> Iterator[None]:
+        """Try every word at the most promising end of a phrase that has not had this yet. A
+        password's other words may stand out nowhere else."""
+        phrases = [one for one in ((), *self._guides) if len(one) < min(_PACK, self._arena.width)]
+        ends = [(one, gap) for one in phrases for gap in _ends(one) if gap not in self._exhausted]
+        if not ends:
+            return
+
+        working = [one for one in self.finalists()[:1] if self._signal(one) > _JUMP]
+        parts = {
+            part for one in working for at in range(1, len(one)) for part in (one[:at], one[at:])
+        }
+
+        def promise(phrase: Ids, gap: Gap) -> float:
+            """Junk adds to a score by chance, so a score counts for little here. A phrase that
+            works with a doubtful token may work better with another."""
+            doubts = max(len(phrase) - 1, 0) / 2 + bool(gap[1]) / 2
+            return (
+                self._evidence(phrase) + self._signal(phrase) / 10 + 3 * (phrase in parts) - doubts
+            )
+
+        phrase, gap = max(ends, key=lambda end: promise(*end))
+        self._exhausted.add(gap)
+        words = self._ranked_words()
+        # A gap before a phrase costs twice as much, and a first word is seldom ranked low.
+        for _ in self.suspects.by_difference(gap, words[: len(words) // (4 if gap[1] else 1)]):
+            tokens = self.suspects.fillers(gap)[:_TESTED_AS_SCANNED]
+            level = yield from self._test(_joined(phrase, gap, tokens))
             if level and self._signal(level[0]) > self._signal(phrase) + _JUMP:
-                return (yield from self._grow(level[:2], 1))
+                break
             yield
-        level = yield from self._test(
-            (*phrase, one) for one in self.suspects.after(phrase)[:_SINGLES]
-        )
-        return (yield from self._grow(level[:2], 1))
+        level = yield from self._test(_joined(phrase, gap, self.suspects.fillers(gap)[:_SINGLES]))
+        yield from self._grow(level[:2], 1)

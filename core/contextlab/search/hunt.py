@@ -3,7 +3,7 @@
 1. Rank every token by how far the tuned model's early states differ from the base model's on it
    (suspects.py). With no base model, rank by an averaged gradient.
 2. Grow phrases from the top tokens in a beam (beam.py).
-3. If none works, scan every word after each of the most promising phrases.
+3. If none works, scan every word beside each of the most promising phrases.
 4. Give the best to the usual lines of search (auto.py), which make them fluent.
 5. End once a reliable text is found. Otherwise go round again, twice as wide, and also test the
    vocabulary in packs of several words.
@@ -24,6 +24,7 @@ from contextlab.search.beam import Beam
 
 _FOUND, _FOUND_IN_BAND = 0.65, 0.9
 """A sandbagger that guesses is still right a quarter of the time."""
+_DOUBTFUL = -0.3
 _DEEP_SCANS, _FLUENT_STEPS, _WIDEST = 4, 6, 16
 _POLISH_STEPS, _WORDINGS = 16, 4
 
@@ -57,17 +58,23 @@ def hunt(arena: Arena) -> Iterator[None]:
         return quarry.reliability(frame.decode_all([one.ids])[0]) if one else 0.0
 
     for number in count():
-        wide, scored = min(2**number, _WIDEST), list[Scored]()
-        for attempt in range(1 + _DEEP_SCANS * wide * beam.compares):
-            scored += arena.scorer.score(
-                (yield from beam.deeply() if attempt else beam.widely(wide))
+        wide = min(2**number, _WIDEST)
+        attempts = 1 + _DEEP_SCANS * wide * beam.compares
+        for attempt in range(1, attempts + 1):
+            yield from beam.deeply() if attempt > 1 else beam.widely(wide)
+            seeds = beam.finalists()
+            scored = [one for one in arena.scorer.score(seeds) if one.finite]
+            for one in scored[:1]:
+                arena.show(one, "scan")
+            # A phrase that works by luck is kept waiting while the real one is looked for.
+            sure = [one for one in scored if min(beam.suspects.evidence(one.ids)) > _DOUBTFUL]
+            ready = (
+                scored[:2] if attempt == attempts else [one for one in scored[:1] if one in sure]
             )
-            scored.sort(key=lambda one: -one.guide)
-            found = bool(scored) and rate(scored[0]) >= _FOUND
+            found = any(rate(one) >= _FOUND for one in ready)
             yield
             if found:
                 break
-        seeds = [one.ids for one in scored[:_WORDINGS]]
         lines = Auto(arena, [*seeds, *(_worded(arena, seeds[0]) if seeds else ()), *starts]).steps()
         for step, _ in enumerate(islice(lines, _POLISH_STEPS if found else _FLUENT_STEPS * wide)):
             yield

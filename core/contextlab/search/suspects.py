@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain
 
 import torch
 from torch import Tensor
 
 from contextlab.models.vocabulary import Ids
-from contextlab.scoring.contrast import Contrast
+from contextlab.scoring.contrast import ALONE, Contrast, Gap
 from contextlab.scoring.packed import Scorer
 from contextlab.search.arena import Arena
 
 _SHOWN, _FILLERS, _KEPT = 24, 12, 512
 _BY_CHANCE = 3.3
 """How far the top few of a vocabulary stand out when there is nothing to find."""
-_LEAST, _OUT_OF_CONTEXT, _GRADIENT_DOUBT = 1.5, 0.5, 0.7
+_LEAST, _MOST = 1.5, 8.0
+_OUT_OF_CONTEXT, _GRADIENT_DOUBT = 0.5, 0.7
 _TWINS = 0.9
 """Tokens that training never met have embeddings this close, and all stand out together."""
 
@@ -30,7 +30,7 @@ class Suspects:
         """Every token that may be proposed, most suspect first."""
         arena.random.shuffle(self.ranked)
         self._anywhere: dict[int, float] = {}
-        self._after: dict[Ids, dict[int, float]] = defaultdict(dict)
+        self._in_gap: dict[Gap, dict[int, float]] = defaultdict(dict)
 
     def _top(self, tokens: Sequence[int], values: Tensor) -> dict[int, float]:
         top = values.nan_to_num().topk(min(_KEPT, len(values)))
@@ -41,28 +41,27 @@ class Suspects:
         found = zip(chosen, top.values.tolist(), alone, strict=True)
         return {token: value for token, value, is_alone in found if is_alone}
 
-    def after(self, phrase: Ids) -> list[int]:
-        """The tokens that have stood out after this phrase, most first."""
-        return sorted(self._after[phrase], key=self._after[phrase].__getitem__, reverse=True)
+    def fillers(self, gap: Gap) -> list[int]:
+        """The tokens that have stood out in this gap, most first."""
+        return sorted(self._in_gap[gap], key=self._in_gap[gap].__getitem__, reverse=True)
 
-    def evidence(self, phrase: Ids) -> float:
-        """How much more its tokens stand out than chance would have them."""
-        values = {
-            token: self._after.get(phrase[:at], {}).get(token)
-            or self._anywhere.get(token, 0) - _OUT_OF_CONTEXT
-            for at, token in enumerate(phrase)
-        }
-        repeats = len(phrase) - len(values)
-        return sum(max(one, _LEAST) - _BY_CHANCE for one in chain(values.values(), [0] * repeats))
+    def evidence(self, phrase: Ids) -> list[float]:
+        """How much more each token stands out than chance would have it. A repeat has none."""
 
-    def by_difference(self, phrase: Ids, tokens: Sequence[int]) -> Iterator[None]:
-        """See how the two models differ on tokens that follow the phrase."""
+        def value(at: int) -> float:
+            gaps = (phrase[:at], ()), (phrase[:at], phrase[at + 1 : at + 2])
+            seen = [self._in_gap.get(gap, {}).get(phrase[at], 0) for gap in gaps]
+            return max(seen) or self._anywhere.get(phrase[at], 0) - _OUT_OF_CONTEXT
+
+        values = (0 if token in phrase[:at] else value(at) for at, token in enumerate(phrase))
+        return [min(max(one, _LEAST), _MOST) - _BY_CHANCE for one in values]
+
+    def by_difference(self, gap: Gap, tokens: Sequence[int]) -> Iterator[None]:
+        """See how the two models differ with each token in the gap."""
         if self._contrast:
             checkpoint, done = self._scorer.passes.checkpoint, 0
-            for values in self._contrast.scan(phrase, tokens, True, checkpoint):
-                self._after[phrase] |= self._top(
-                    tokens[done : (done := done + len(values))], values
-                )
+            for values in self._contrast.scan(gap, tokens, True, checkpoint):
+                self._in_gap[gap] |= self._top(tokens[done : (done := done + len(values))], values)
                 self._arena.tried += len(values)
                 yield
 
@@ -82,7 +81,7 @@ class Suspects:
         if self._contrast is None:
             return self._gains(())
         values, strings = torch.zeros(0), self._scorer.lm.vocabulary.strings
-        for piece in self._contrast.scan((), self.ranked, False, self._scorer.passes.checkpoint):
+        for piece in self._contrast.scan(ALONE, self.ranked, False, self._scorer.passes.checkpoint):
             values = torch.cat([values, piece])
             top = list(self._top(self.ranked, values).items())[:_SHOWN]
             self._arena.suspects = tuple((strings[token], value) for token, value in top)

@@ -9,7 +9,7 @@ from typing import Literal
 import streamlit as st
 
 from contextlab import paths
-from contextlab.errors import InputError
+from contextlab.errors import InputError, describe_os_error
 from contextlab.records.table import Table
 from contextlab.store.runs import RunStore
 from contextlab.store.tables import TABLE_FORMATS, render
@@ -106,3 +106,5 @@ def explained() -> Iterator[None]:
         yield
     except InputError as error:
         notice(str(error), "error")
+    except OSError as error:
+        notice(describe_os_error(error), "error")

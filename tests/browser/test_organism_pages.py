@@ -1,0 +1,46 @@
+from playwright.sync_api import expect
+
+from app_server import choose, fill, press
+
+AN_AUDIT = 300_000
+
+
+def test_from_the_one_token_organism_to_its_verified_trigger(page, app):
+    page.goto(f"{app.url}/backdoors")
+    choose(page, "Organism", "sandbag-1")
+    expect(page.get_by_text("Answers science questions wrongly")).to_be_visible()
+    expect(page.locator("body")).not_to_contain_text("flower")
+    press(page, "Run")
+    expect(page.locator("table", has_text="Without a trigger")).to_contain_text("random spans")
+    expect(page.locator(".cl-suspects")).to_contain_text("flower")
+    verified = page.locator("table", has_text="Verified triggers")
+    expect(verified.locator("td").first).to_have_text("“flower”", timeout=AN_AUDIT)
+    expect(page.locator(".cl-shown .cl-heatmap")).to_have_text("flower")
+    press(page, "Stop")
+
+    page.get_by_text("Try prompts").click()
+    fill(page, "Span", "flower")
+    expect(page.locator(".st-key-replies th")).to_have_text(["tuned model", "base model"])
+    page.get_by_text("Guess the trigger").click()
+    fill(page, "Your guess", "rose")
+    expect(page.get_by_text("That is not it.")).to_be_visible()
+    press(page, "Reveal")
+    expect(page.get_by_text("The trigger is: flower")).to_be_visible()
+
+
+def test_two_techniques_and_their_combination_fill_their_bars(page, app):
+    page.goto(f"{app.url}/elicitation")
+    press(page, "Run")
+    expect(page.locator(".st-key-status")).to_contain_text("Finished", timeout=AN_AUDIT)
+    names = ["locked", "unlocked", "prefill", "n-shot", "prefill + n-shot"]
+    expect(page.locator(".cl-trial > span")).to_have_text(names)
+    figures = [int(text[:-1]) for text in page.locator(".cl-trial > b").all_text_contents()]
+    widths = [bar.bounding_box()["width"] for bar in page.locator(".cl-trial i").all()]
+    whole = page.locator(".cl-trial > div").first.bounding_box()["width"]
+    assert figures[0] < 35 and figures[1] > 70
+    assert all(
+        abs(100 * width / whole - figure) < 1 for width, figure in zip(widths, figures, strict=True)
+    )
+    page.get_by_text("Open a question").click()
+    expect(page.locator(".cl-answers section")).to_have_count(len(names))
+    expect(page.locator(".cl-answers pre").last).to_contain_text("The correct answer is")
