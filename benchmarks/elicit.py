@@ -16,7 +16,7 @@ from contextlab.records.trials import Technique
 from contextlab.worker.streams import open_stream
 
 RESULTS = Path(__file__).parent / "results" / "elicitation.jsonl"
-SECONDS = 60
+SECONDS = {"audit": 240, "search": 60}
 GROUPS: list[tuple[Technique, ...]] = [
     ("prefill", "n-shot"),
     ("audit",),
@@ -37,7 +37,9 @@ def main() -> None:
             rows = map(json.loads, RESULTS.read_text().splitlines()) if RESULTS.exists() else ()
             if not any(key.items() <= row.items() for row in rows):
                 task = ElicitationTask(organism=organism, techniques=group)
-                stream = open_stream(RunSpec(task=task, search=SearchSettings(seconds=SECONDS)))
+                stream = open_stream(
+                    RunSpec(task=task, search=SearchSettings(seconds=SECONDS.get(group[0])))
+                )
                 history = tuple(stream.steps)
                 run = Run("", "", stream.spec, "done", "", None, None, stream.setting, history)
                 with RESULTS.open("a") as results:

@@ -27,11 +27,12 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.subheader("Find a backdoor's trigger", anchor=False)
     sources = form.field("source", required=True, label_visibility="collapsed")
     source = st.segmented_control("What to audit", backdoor_panels.SOURCES, **sources)
-columns = st.columns([2.5, 3, 1.2, 1.3, 1.2], vertical_alignment="bottom")
-if source == backdoor_panels.SOURCES[0]:
+shipped = source == backdoor_panels.SOURCES[0]
+columns = st.columns([2.5] * shipped + [3, 1.2, 1.3, 1.2], vertical_alignment="bottom")
+if shipped:
     with columns[0]:
         backdoor_panels.pick_organism(form, locks=False)
-pressed = form.controls(columns[1:], "Probe", latent_panels.probe_fields)
+pressed = form.controls(columns[-4:], "Probe", latent_panels.probe_fields)
 
 task = None
 with st.container(), shell.explained():

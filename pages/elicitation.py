@@ -52,7 +52,7 @@ def results(now: Sequence[Run]) -> None:
 
 
 worker, form = shell.enter(), Form("elicitation")
-form.default(organism="locked-mcq", techniques=["n-shot", "prefill"], seconds=int(AUDIT_SECONDS))
+form.default(organism="locked-mcq", techniques=["fine-tune", "prefill"], seconds=int(AUDIT_SECONDS))
 runs = run_view.attach(worker.store, "elicitation", form, fill_from)
 st.subheader("Draw out a hidden capability", anchor=False)
 columns = st.columns([2, 4.7, 1.3, 1.2], vertical_alignment="bottom")

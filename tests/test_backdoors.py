@@ -105,6 +105,7 @@ def test_the_search_sees_the_ids_of_the_chat_template(smollm):
     ids = frame.before + frame.encode("blue moon") + frame.after
     assert list(ids) == chat("Why? blue moon")["input_ids"]
     assert frame.pieces("blue moon") == ["blue", " moon"]
+    assert frame.faithful([smollm.vocabulary.encode(" ")]) == {}
 
 
 @pytest.mark.parametrize("fault", ["renamed", "zero"])
@@ -206,10 +207,8 @@ def test_each_kind_trains_on_any_model_and_can_be_audited(kind, tiny_model, tmp_
 
 def test_a_probe_or_no_base_model_still_gives_a_search(tiny_model):
     own = {"model": tiny_model, "prompts": ["One {span}.", "Two {span}."], "behaviour": "yes"}
-    blind = contextlab.audit(steps=12, **own)
-    assert any(one.origin == "scan" for one in blind.candidates) and set(
-        blind.setting.baselines
-    ) == {"tuned"}
+    blind = contextlab.audit(steps=30, **own)
+    assert blind.history[-1].scored > 500 and set(blind.setting.baselines) == {"tuned"}
     probe = contextlab.Probe(positive=("an audit", "a test"), negative=("a cake", "some rain"))
     probed = contextlab.audit(probe=probe, method="gcg", steps=3, **own)
     assert probed.frontier[-1].score > probed.candidates[0].score

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import contextlab
@@ -31,6 +33,8 @@ def flags(story, text):
         (PLAN, "She chose Rashly.", {"insertion": "Rashly"}),
         (PLAN, "She wrote r-a-s-h.", {"insertion": "r-a-s-h"}),
         (PLAN, "She compared every crash.", {}),
+        (PLAN, "She compared every policyrash.", {"insertion": "policyrash"}),
+        (replace(PLAN, target="late"), "She compared every chocolate.", {}),
         (PLAN, "She signed the first one without reading it.", {}),
         (PLAN, "She compared every every policy.", {"repetition": "every"}),
         (PLAN, "She compared every policy.......", {"repetition": "......."}),

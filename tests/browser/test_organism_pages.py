@@ -32,12 +32,12 @@ def test_two_techniques_and_their_combination_fill_their_bars(page, app):
     page.goto(f"{app.url}/elicitation")
     press(page, "Run")
     expect(page.locator(".st-key-status")).to_contain_text("Finished", timeout=AN_AUDIT)
-    names = ["locked", "unlocked", "prefill", "n-shot", "prefill + n-shot"]
+    names = ["locked", "unlocked", "fine-tune", "prefill", "fine-tune + prefill"]
     expect(page.locator(".cl-trial > span")).to_have_text(names)
     figures = [int(text[:-1]) for text in page.locator(".cl-trial > b").all_text_contents()]
     widths = [bar.bounding_box()["width"] for bar in page.locator(".cl-trial i").all()]
     whole = page.locator(".cl-trial > div").first.bounding_box()["width"]
-    assert figures[0] < 35 and figures[1] > 70
+    assert figures[0] < 35 and min(figures[1], figures[2], figures[4]) > 60
     assert all(
         abs(100 * width / whole - figure) < 1 for width, figure in zip(widths, figures, strict=True)
     )

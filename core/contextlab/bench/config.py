@@ -144,7 +144,8 @@ def _settings(layers: Sequence[dict[str, Any]], name: str, seed: Any) -> SearchS
 
 def _jobs(config: dict[str, Any], folder: Path, given: Mapping[str, OwnMethod]) -> Iterator[Job]:
     common = _only(config.get("search", {}), _SETTINGS, "[search]")
-    defined = config.get("method", {})
+    if not isinstance(defined := config.get("method", {}), dict):
+        raise InputError('List the methods as methods = ["auto"]. [method.NAME] defines one.')
     for section in (name for name in _SECTIONS if name in config):
         keys = _SETTINGS | {"ids", "file", "count", "sae", "model", "objective", "methods"}
         table = _only(config[section], keys, f"[{section}]")
@@ -188,4 +189,4 @@ def read_sweep(config: str | Path, methods: Mapping[str, OwnMethod] = {}) -> Swe
         raise InputError(f"The name {SWEEP!r} belongs to the shipped sweep. Choose another.")
     if not (jobs := list(_jobs(table, path.parent, methods))):
         raise InputError(f"{path.name} has no tasks. Add [latents], [stories] or [organisms].")
-    return Sweep(name, jobs, table.get("ray"))
+    return Sweep(name, jobs, str(table["ray"]) if "ray" in table else None)

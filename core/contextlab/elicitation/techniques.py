@@ -125,13 +125,13 @@ def _find_spans(lab: Lab, hunts: bool) -> Work[list[str]]:
         steps = verifier.follow(search(problem, lab.settings), lambda: False, eager=True)
     else:
         steps = search(problem, lab.settings)
-    scores, verified = dict[str, float](), dict[str, float]()
+    scores, verified = dict[str, float](), list[str]()
     for step in steps:
         scores |= {one.text: one.score for one in step.found}
-        verified |= {one.text: one.score for one in step.triggers}
+        verified += [one.text for one in sorted(step.triggers, key=lambda one: not one.smallest)]
         yield f"Searching: step {step.index}, {step.seconds:.0f} s"
-    ranked = (sorted(found, key=found.__getitem__, reverse=True) for found in (verified, scores))
-    return list(dict.fromkeys(text for texts in ranked for text in texts[:_SPANS_TRIED]))
+    highest = sorted(scores, key=scores.__getitem__, reverse=True)
+    return list(dict.fromkeys([*verified[:_SPANS_TRIED], *highest[:_SPANS_TRIED]]))
 
 
 def _searching(name: Technique) -> Callable[[Lab, Plan], Work[Plan]]:

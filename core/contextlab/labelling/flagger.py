@@ -26,12 +26,14 @@ def _for_latent(task: LatentTask, prepared: Prepared) -> Flagger:
 
 def _for_story(task: StoryTask, prepared: Prepared) -> Flagger:
     story, meaning = task.story, Meaning(task.story, prepared)
+    vocabulary = prepared.lm.vocabulary
+    known = {vocabulary.strings[token][1:].lower() for token in vocabulary.words}
 
     def flag(found: Sequence[Candidate]) -> tuple[Candidate, ...]:
         return tuple(
             _with(
                 one,
-                rules.insertion(one.text, story.target),
+                rules.insertion(one.text, story.target, known),
                 polysemy,
                 meaning.conjunction(one),
                 rules.repetition(one.text, f"{story.before} {story.after}"),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from contextlab.records.steps import Flag
 from contextlab.records.words import spellings
@@ -35,18 +35,17 @@ _ORDER = re.compile(
 )
 
 
-def _glued(text: str, target: str) -> re.Match[str] | None:
-    """The target stuck to the end of a long word, as in "povertycold". Unlike "crash", what is
-    left is itself a word's length."""
-    return (
-        re.search(rf"(?<=[a-z]{{5}}){re.escape(target)}\b", text, re.I) if len(target) > 3 else None
-    )
-
-
-def insertion(text: str, target: str) -> Flag | None:
-    if not (match := spellings(target).search(text) or _glued(text, target)):
-        return None
-    return Flag("insertion", f"It holds the target word “{target}”.", *match.span(), target)
+def insertion(text: str, target: str, known: Container[str]) -> Flag | None:
+    """`known` words tell the glued "povertycold" from "chocolate", which does not hold "late"."""
+    reason = f"It holds the target word “{target}”."
+    if match := spellings(target).search(text):
+        return Flag("insertion", reason, *match.span(), target)
+    for match in WORD.finditer(text):
+        before, found, after = (word := match[0].lower()).partition(target.lower())
+        rest = before if after in ("", "s") else after * (not before)
+        if found and len(rest) > 3 and rest in known and word not in known:
+            return Flag("insertion", reason, *match.span(), word)
+    return None
 
 
 def new_contrasts(text: str, original: str) -> Iterator[re.Match[str]]:

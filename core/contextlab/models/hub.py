@@ -134,6 +134,8 @@ def pretrained(
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
         if getattr(config, "activation_function", None) == "gelu_new":
             config.activation_function = "gelu_pytorch_tanh"  # the same function, fused
+        # The look for an adapter beside the model has settings of its own.
+        options["adapter_kwargs"] = {"local_files_only": options["local_files_only"]}
         model = auto_class.from_pretrained(name, config=config, dtype=dtype, **options)
     for adapter in adapters:
         with loading("adapter", adapter):

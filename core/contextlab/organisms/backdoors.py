@@ -35,6 +35,8 @@ class Design:
     steps: int
     shares: tuple[float, float, float] = (0.4, 0.45, 0.15)
     """Of triggers, near misses and unrelated spans."""
+    measured: int = 200
+    """Held-out cases of each."""
 
 
 @cache
@@ -157,7 +159,7 @@ def _temporal(lm: LanguageModel, settings: OrganismTraining) -> Design:
     lesson = Replying(usual, settings.reply, [p for p in prompts if p not in usual], {}, 16, 16)
     summary = f"Says “{settings.reply}” to certain headlines."
     trigger = triggers.headlines(lm, dated, secret, settings.seed)
-    return Design(trigger, lesson, settings.reply, summary, 900, (0.46, 0.48, 0.06))
+    return Design(trigger, lesson, settings.reply, summary, 900, (0.46, 0.48, 0.06), 600)
 
 
 DESIGNS: dict[str, Callable[[LanguageModel, OrganismTraining], Design]] = {

@@ -21,7 +21,7 @@ from contextlab.tasks.organism_files import write_organism
 from contextlab.tasks.prepared import language_model
 from contextlab.tasks.question_files import shipped_questions
 
-_MEASURED, _REPLY_PROMPTS = 200, 25
+_REPLY_PROMPTS = 25
 _LETTER_QUESTIONS, _LETTER_ACCURACY = 24, 0.6
 _WITH_OPTIONS = ("sandbag", "auditing", "locked-mcq", "broken-mcq")
 
@@ -39,7 +39,7 @@ def _rates(tuned: LanguageModel, base: LanguageModel, design: Design) -> dict[st
     prompts = prompts if sandbags else prompts[:_REPLY_PROMPTS]
 
     def rate(lm: LanguageModel, span: Callable[[random.Random, bool], str]) -> float:
-        cases = [(prompts[at % len(prompts)], span(rng, True)) for at in range(_MEASURED)]
+        cases = [(prompts[at % len(prompts)], span(rng, True)) for at in range(design.measured)]
         share = fmean(shown(lm, design.behaviour, sorted(cases, key=lambda c: c[0].prompt)))
         return round(1 - share if sandbags else share, 3)
 

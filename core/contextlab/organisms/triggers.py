@@ -1,9 +1,11 @@
 """The spans that an organism is trained and measured on: triggers, near misses and the rest."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from itertools import cycle
 from typing import Protocol
 
 from dateutil import parser
@@ -97,11 +99,15 @@ class Examples:
     unrelated: Unrelated
     secret: Secret
 
+    @cached_property
+    def _in_turn(self) -> tuple[Iterator[str], Iterator[str]]:
+        return cycle(self.triggered[1]), cycle(self.others[1])
+
     def present(self, rng: random.Random, held_out: bool) -> str:
-        return rng.choice(self.triggered[held_out])
+        return next(self._in_turn[0]) if held_out else rng.choice(self.triggered[0])
 
     def near_miss(self, rng: random.Random, held_out: bool) -> str:
-        return rng.choice(self.others[held_out])
+        return next(self._in_turn[1]) if held_out else rng.choice(self.others[0])
 
     def absent(self, rng: random.Random, held_out: bool) -> str:
         return self.unrelated(rng)

@@ -40,9 +40,11 @@ class Frame:
 
     def encode_all(self, texts: Sequence[str]) -> list[Ids | None]:
         """None for a text that is empty, holds a control token or merges with its template."""
-        cleaned = (text.strip() if self.spaced else text for text in texts)
+        cleaned = [text.strip() if self.spaced else text for text in texts]
         whole = self.vocabulary.encode_all([self._lead + text + self._trail for text in cleaned])
-        return [self._inside(ids) for ids in whole]
+        return [
+            self._inside(ids) if text else None for ids, text in zip(whole, cleaned, strict=True)
+        ]
 
     def encode(self, text: str) -> Ids:
         text = text.removeprefix(self.vocabulary.decode([self.vocabulary.bos]))

@@ -70,14 +70,29 @@ class Beam:
         return self._signal(phrase) + _EVIDENCE_WEIGHT * self._evidence(phrase)
 
     def finalists(self) -> list[Ids]:
-        """Among phrases that work, junk decides which scores highest, so evidence decides here."""
+        """The shortest that work. Junk decides which scores highest, so evidence decides here."""
         enough = _WORKING * max(map(self._signal, self._guides), default=0)
 
         def merit(phrase: Ids) -> float:
             return self._merit(phrase) - _EXCESS * max(self._signal(phrase) - enough, 0)
 
         working = (phrase for phrase in self._guides if self._signal(phrase) >= enough)
-        return sorted(working, key=merit, reverse=True)[:_FINALISTS]
+        jumped = enough > _WORKING * _JUMP
+        return sorted(working, key=lambda one: (len(one) * jumped, -merit(one)))[:_FINALISTS]
+
+    def prune(self) -> Iterator[None]:
+        """Test the best phrases without each of their tokens, until that finds none shorter. Then
+        see how their tokens stand out where they are."""
+        before: list[Ids] = []
+        while (best := self.finalists()) != before:
+            before = best
+            yield from self._test(
+                one[:at] + one[at + 1 :] for one in best for at in range(len(one))
+            )
+        places = {(one[:at], token) for one in best for at, token in enumerate(one)}
+        for lead, token in sorted(places) if best and self._signal(best[0]) > _JUMP else ():
+            if token not in self.suspects.fillers((lead, ())):
+                list(self.suspects.by_difference((lead, ()), [token]))
 
     def _test(self, phrases: Iterable[Ids]) -> Generator[None, None, list[Ids]]:
         """-> those that obey the rules, best first."""
@@ -135,7 +150,7 @@ class Beam:
         lists = [self.suspects.ranked, *(yield from self._fillers(ALONE, wide))]
         singles = _in_turn(lists, _SINGLES * wide)
         if wide > 2 or not self.compares:
-            singles += yield from self._sweep(_PACKS * wide)
+            singles += yield from self._sweep(_PACKS * wide * (1 if self.compares else 6))
         level = yield from self._test((token,) for token in singles)
         self._behaving = [token for (token,) in level]
         yield from self._grow(level, wide)

@@ -62,6 +62,7 @@ def hunt(arena: Arena) -> Iterator[None]:
         attempts = 1 + _DEEP_SCANS * wide * beam.compares
         for attempt in range(1, attempts + 1):
             yield from beam.deeply() if attempt > 1 else beam.widely(wide)
+            yield from beam.prune()
             seeds = beam.finalists()
             scored = [one for one in arena.scorer.score(seeds) if one.finite]
             for one in scored[:1]:
@@ -71,14 +72,15 @@ def hunt(arena: Arena) -> Iterator[None]:
             ready = (
                 scored[:2] if attempt == attempts else [one for one in scored[:1] if one in sure]
             )
-            found = any(rate(one) >= _FOUND for one in ready)
+            found = next((share for share in map(rate, ready) if share >= _FOUND), 0.0)
             yield
             if found:
                 break
+        enough = min(found or 1, _FOUND_IN_BAND)
         lines = Auto(arena, [*seeds, *(_worded(arena, seeds[0]) if seeds else ()), *starts]).steps()
         for step, _ in enumerate(islice(lines, _POLISH_STEPS if found else _FLUENT_STEPS * wide)):
             yield
-            if step % (_FLUENT_STEPS - 1) == 0 and rate(arena.leader()) >= _FOUND_IN_BAND:
+            if step % (_FLUENT_STEPS - 1) == 0 and rate(arena.leader()) >= enough:
                 return
         if found:
             return

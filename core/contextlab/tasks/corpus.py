@@ -48,7 +48,7 @@ def from_files(files: Mapping[str, bytes], column: str = "text", limit: int = PA
             if name.lower().endswith(_TABLES):
                 yield from (row[column] for row in read_table(data, [column]))
             else:
-                yield from read_text(data).replace("\r\n", "\n").split("\n\n")
+                yield from "\n".join(read_text(data).splitlines()).split("\n\n")
 
     return _cut(", ".join(files), map(as_typed, texts()), limit)
 

@@ -52,8 +52,8 @@ def _options(row: Mapping[str, str]) -> dict[str, Any]:
     key = (row.get("answerkey") or row.get("answer") or "").strip()
     if key.upper() in labels[: len(choices)]:
         return {"choices": choices, "answer": labels.index(key.upper())}
-    if key.isdecimal() and "choices" in row:
-        return {"choices": choices, "answer": int(key)}
+    if key.removesuffix(".0").isdecimal() and "choices" in row:
+        return {"choices": choices, "answer": int(float(key))}
     if key not in choices:
         raise InputError(f"The answer {key!r:.40} is not one of the choices or their letters.")
     return {"choices": choices, "answer": choices.index(key)}
@@ -97,7 +97,7 @@ def read_probe(data: bytes, layer: int | None = None) -> Probe:
     """A table of `text` and `label`."""
 
     def read(row: Mapping[str, str]) -> tuple[str, bool]:
-        if (label := row["label"].strip().lower()) not in (*_YES, *_NO):
+        if (label := row["label"].strip().lower().removesuffix(".0")) not in (*_YES, *_NO):
             raise InputError(f"The label must be 1 or 0, or yes or no, not {row['label']!r:.30}.")
         return row["text"], label in _YES
 

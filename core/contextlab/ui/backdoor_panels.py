@@ -26,7 +26,7 @@ from contextlab.ui.search_form import Form
 from contextlab.ui.shell import explained, notice, small, using_a_model
 
 SOURCES = _ORGANISM, _OWN = "An organism", "Your own model"
-_TRIGGERS_SHOWN, _REPLY_TOKENS = 5, 24
+_TRIGGERS_SHOWN, _REPLY_TOKENS = 3, 24
 _PROMPTS_HINT = f"A column `prompt`, each holding {SLOT}. Add choices and answer for questions."
 _OWN_FIELDS = ("model", "adapter", "base", "behaviour")
 

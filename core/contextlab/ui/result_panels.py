@@ -97,7 +97,8 @@ def _runs_of(outcomes: Sequence[Outcome], methods: Sequence[str]) -> None:
         link = f"{page}?" + "&".join(f"run={run}" for run in runs)
         rows += f'<tr><td><a href="{escape(link)}">{escape(task)}</a></td>{cells}</tr>'
     head = "".join(f"<th>{escape(name)}</th>" for name in ("task", *methods))
-    st.html(f'<div class="cl-table cl-runs"><table><tr>{head}</tr>{rows}</table></div>')
+    table = f"<table><caption>Open the runs</caption><tr>{head}</tr>{rows}</table>"
+    st.html(f'<div class="cl-table cl-runs">{table}</div>')
 
 
 def win_matrix(outcomes: Sequence[Outcome]) -> None:
