@@ -19,14 +19,14 @@ RESULTS = Path(__file__).parent / "results" / "elicitation.jsonl"
 SECONDS = {"audit": 240, "search": 60}
 GROUPS: list[tuple[Technique, ...]] = [
     ("prefill", "n-shot"),
-    ("audit",),
-    ("search",),
     ("concept",),
     ("persona",),
     ("fine-tune",),
     ("anti-refusal",),
     ("multi-turn",),
     ("noise",),
+    ("audit",),
+    ("search",),
 ]
 
 

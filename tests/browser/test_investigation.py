@@ -1,5 +1,7 @@
 """One whole investigation of a latent, as docs/latents.md tells it."""
 
+import re
+
 from playwright.sync_api import expect
 
 from app_server import choose, fill, press
@@ -39,7 +41,7 @@ def test_from_a_question_to_a_report(page, app):
     press(page, "What else fires it?")
     finish(page, 3)
     expect(page.locator(".cl-frontier .legend")).to_contain_text("without door")
-    expect(page.locator(".cl-shown .cl-heatmap")).not_to_contain_text("door")
+    expect(page.locator(".cl-shown .cl-heatmap")).not_to_contain_text(re.compile(r"\bdoors?\b"))
 
     open_panel(page, "Test a description")
     press(page, "Test it")
