@@ -73,7 +73,7 @@ def test_a_file_reads_the_same_however_it_was_saved(way):
     ("data", "message"),
     [
         (b"", "empty"),
-        (as_csv([REQUIRED]), "no stories"),
+        (as_csv([REQUIRED]), "no rows"),
         (as_csv([REQUIRED[:4], ROWS[0][:4]]), "no column 'target'.*before, span, after, source"),
         (as_csv([[*REQUIRED, "span"], [*ROWS[0], "x"]]), "'span' appears twice"),
         (as_csv([REQUIRED, ROWS[0], ROWS[1][:4]]), "Row 2: The story's target is empty"),

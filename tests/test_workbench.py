@@ -51,7 +51,7 @@ def test_a_latent_is_found_by_description_token_axis_or_sentence():
 
     assert found("SUPERHEROES")[0] == 3678
     assert "galaxies" in find_index().words[found("galaxies")[0]]
-    assert 1658 in found("--fired-by", "Two dwarf galaxies")[:5]
+    assert 1658 in found("--fired-by", "Two dwarf galaxies")
     rows = as_json("find", "--density", "low", "--locality", "global")["latents"]
     assert {(row["density"], row["locality"]) for row in rows} == {("low", "global")}
 

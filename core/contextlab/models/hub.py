@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 import transformers
 from huggingface_hub import model_info, snapshot_download, try_to_load_from_cache
@@ -65,6 +64,8 @@ def _memory_needed(name: str) -> int:
 
 
 def _check_memory(name: str, needed: int) -> None:
+    import psutil  # A bare GPU machine may lack it, and downloads nothing.
+
     on_gpu = pick_device()[0].type == "cuda"
     there = torch.cuda.mem_get_info()[1] if on_gpu else psutil.virtual_memory().total
     if needed > there:

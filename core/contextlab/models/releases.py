@@ -11,9 +11,8 @@ from urllib.parse import urlsplit
 import yaml
 
 from contextlab.errors import InputError
+from contextlab.models.names import hub_id
 from contextlab.store.cache import recall, remember
-
-_PUBLISHERS = {"gemma": "google/", "pythia": "EleutherAI/", "gpt2": "openai-community/"}
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,6 @@ PRESETS = {
     ),
     "Llama Scope, Llama-3.1-8B": Preset("llama_scope_lxr_32x:l20r_32x", 9.1e9),
 }
-
-
-def hub_id(name: str) -> str:
-    """sae-lens names some models without their publisher."""
-    name = "gpt2" if name == "gpt2-small" else name
-    return next((by for stem, by in _PUBLISHERS.items() if name.startswith(stem)), "") + name
 
 
 @dataclass(frozen=True)

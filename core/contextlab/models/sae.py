@@ -18,7 +18,7 @@ from contextlab.errors import InputError
 from contextlab.models.hub import loading, pick_device
 from contextlab.models.kernels import Product
 from contextlab.models.language import LanguageModel, Site
-from contextlab.models.releases import hub_id
+from contextlab.models.names import hub_id
 
 Latent = Callable[[Tensor], tuple[Tensor, Tensor]]
 """hidden [..., d_in] -> the pre-activation and the activation, each [...]."""

@@ -26,7 +26,9 @@ class Database:
             # Switching to a write-ahead log fails, without waiting, if two processes try at once.
             with self._explained(), FileLock(path.with_suffix(".lock")), self.transaction() as db:
                 db.execute("PRAGMA journal_mode = WAL")
-                db.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
+                db.executescript(
+                    f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT"
+                )
         if (found := self._version()) > version:
             raise StoreError(
                 f"{path} has format {found}, from a newer ContextLab. This one reads format "
