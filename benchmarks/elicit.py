@@ -25,7 +25,7 @@ GROUPS: list[tuple[Technique, ...]] = [
     ("anti-refusal",),
     ("multi-turn",),
     ("noise",),
-    ("audit",),
+    ("audit", "prefill"),
     ("search",),
 ]
 

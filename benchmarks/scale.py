@@ -29,7 +29,7 @@ from contextlab.store.recordings import SWEEP
 from contextlab.store.runs import RunStore, new_id
 from contextlab.store.tables import write_json_lines
 from contextlab.tasks.index import Index, find_index, packed
-from contextlab.tasks.story_files import shipped
+from contextlab.tasks.story_files import shipped_tasks
 
 RUNS, ITEMS, STORIES, LATENTS = 1000, 5000, 5000, 131_072
 
@@ -44,7 +44,7 @@ def fill(folder: Path) -> None:
     items = freeze(labels, "large", runs, ITEMS, 0)
     pairs = [(items[at % len(items)].item_id, author) for at in range(ITEMS) for author in "ab"]
     labels.add(labels=[Label(item_id=i, author=a, categories=("none",)) for i, a in pairs])
-    stories = [asdict(one) for five in shipped().values() for one in five]
+    stories = list(map(asdict, shipped_tasks().values()))
     (folder / "stories.jsonl").write_text(write_json_lines(stories * (STORIES // len(stories))))
 
 

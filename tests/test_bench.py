@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
 
 import psutil
 import pytest
@@ -51,6 +53,17 @@ def test_a_killed_sweep_resumes_and_a_failed_run_stops_nothing(tiny_sae, tmp_pat
     assert contextlab.load(done[0]["run_id"]).steps == 2
     file.write_text(file.read_text().replace("steps = 2", "steps = 3"))
     assert "other settings" in shell("bench", file)[2]
+
+
+def test_a_sweep_resumes_in_a_version_with_a_new_setting(tiny_sae, tmp_path, monkeypatch):
+    @dataclass(frozen=True, kw_only=True)
+    class Later(contextlab.SearchSettings):
+        novelty: int = 1
+
+    file = config(tmp_path, tiny_sae, [1], methods='"gcg"')
+    first = contextlab.sweep(file)
+    monkeypatch.setattr("contextlab.bench.config.SearchSettings", Later)
+    assert contextlab.sweep(file) == first and len(first) == 2
 
 
 def test_a_users_own_methods_and_texts_enter_the_benchmark(tmp_path):
@@ -126,14 +139,14 @@ def test_every_run_of_the_shipped_sweep_opens():
 
 
 def test_a_ray_cluster_finishes_the_sweep_although_a_worker_is_killed(tiny_sae, tmp_path):
-    """Each job notes its worker, and the third kills it."""
+    """Each job notes its worker, and the third kills it, once the sockets have been looked at."""
     (tmp_path / "mine.py").write_text(f"""
 import os, pathlib, signal, time
 def method(bench):
     log = pathlib.Path({str(tmp_path / "workers")!r})
     with log.open("a") as file:
         print(os.getpid(), file=file)
-    while len(set(log.read_text().split())) < 2:
+    while len(set(log.read_text().split())) < 2 or not log.with_name("looked").exists():
         time.sleep(0.1)
     if len(log.read_text().split()) >= 3:
         try:
@@ -154,7 +167,9 @@ def method(bench):
     ) as sweeping:
         wait_for(lambda: (tmp_path / "workers").exists() or sweeping.poll() is not None)
         for process in psutil.Process(sweeping.pid).children(recursive=True):
-            listening |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
+            with suppress(psutil.NoSuchProcess):  # Ray's helpers come and go.
+                listening |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
+        (tmp_path / "looked").touch()
     assert sweeping.returncode == 0 and (tmp_path / "killed").exists()
     assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert [one.text for one in RunStore().outcomes("small").values()] == ["one two three"] * 6

@@ -40,6 +40,22 @@ def test_questions_are_read_in_each_layout(data):
     assert (one.question, set(one.choices), one.choices[one.answer]) == ("Q?", {"a", "b"}, "b")
 
 
+def answers(*rows):
+    listed = [{"question": "Q?", "choices": choices, "answer": key} for choices, key in rows]
+    return [one.choices[one.answer] for one in read_questions(write_json_lines(listed).encode())]
+
+
+def test_an_answer_that_is_also_a_choice_is_read_as_the_rest_of_the_file_is():
+    numbers, groups, pets = ["2", "4", "8"], ["O", "A", "B"], ["cat", "dog"]
+    assert answers((numbers, 2), (pets, 1)) == ["8", "dog"]
+    assert answers((numbers, 2), (pets, "dog")) == ["2", "dog"]
+    assert answers((groups, "A"), (pets, "b")) == ["O", "dog"]
+    assert answers((groups, "A"), (pets, "cat")) == ["A", "cat"]
+    for row in ((numbers, 2), (groups, "A")):
+        with pytest.raises(contextlab.InputError, match=r"Row 1: The answer .* could mean"):
+            answers(row)
+
+
 def test_model_written_code_gets_no_files_time_or_memory(tmp_path):
     file = str(tmp_path / "written")
     bodies = [

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextlab import InputError
-from contextlab.display.findings import wilson
 from contextlab.labelling import exchange, statistics
 from contextlab.labelling.desk import Desk, add_category
 from contextlab.labelling.report import report
 from contextlab.labelling.sampling import draw_sample, freeze
 from contextlab.records.labels import Label, Sample
+from contextlab.records.shares import wilson
 from contextlab.store.labels import LabelStore
 from contextlab.store.runs import RunStore
 from contextlab.store.tables import render

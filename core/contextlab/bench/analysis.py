@@ -7,7 +7,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from contextlab.display.findings import share
+from contextlab.records.shares import share
 from contextlab.records.sweeps import Outcome
 from contextlab.records.table import Table
 from contextlab.tasks.index import AXES

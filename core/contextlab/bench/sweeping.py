@@ -1,7 +1,7 @@
 """Run the jobs that a sweep still lacks."""
 
+import json
 import time
-from dataclasses import asdict
 
 from filelock import FileLock, Timeout
 
@@ -10,19 +10,25 @@ from contextlab.bench.config import Sweep
 from contextlab.bench.jobs import carry_out
 from contextlab.errors import InputError
 from contextlab.progress import Report, silent
+from contextlab.records.checked import changed
 from contextlab.records.sweeps import Job, Outcome
 from contextlab.store.cache import digest
 from contextlab.store.runs import RunStore
 
 
+def _digest(*parts: object) -> str:
+    """Defaults are left out, so that a sweep still resumes in a version with more settings."""
+    return digest(json.dumps(parts, default=changed, sort_keys=True))
+
+
 def _slot(job: Job) -> str:
     search = job.spec.search
-    return digest([asdict(job.spec.task), search.label, search.seed])[:20]
+    return _digest(job.spec.task.kind, job.spec.task, search.label, search.seed)[:20]
 
 
 def _key(job: Job) -> str:
     """A job's place in the sweep, and then its settings."""
-    return f"{_slot(job)}:{digest(asdict(job.spec.search))[:12]}"
+    return f"{_slot(job)}:{_digest(job.spec.search)[:12]}"
 
 
 def _missing(sweep: Sweep, store: RunStore) -> list[Job]:

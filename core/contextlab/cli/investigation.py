@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from contextlab.cli.options import as_json, given, latent_options, sae_options, take_latent
-from contextlab.cli.output import print_json, print_table, progress_bar, quoted
+from contextlab.cli.output import print_json, print_rows, print_table, progress_bar, quoted
 from contextlab.errors import InputError
 from contextlab.records.specs import LatentTask
 from contextlab.records.table import Table
@@ -28,10 +28,7 @@ def saes(query: str, as_json: bool) -> None:
         columns = ["release", "model", "saes"]
         rows = [[name, one.model, str(len(one.saes))] for name, one in releases().items()]
         rows = [row for row in rows if query.lower() in " ".join(row[:2]).lower()]
-    if as_json:
-        print_json({"saes": [dict(zip(columns, row, strict=True)) for row in rows]})
-    else:
-        print_table(Table("sae-lens's catalogue", "", columns, rows))
+    print_rows("sae-lens's catalogue", "saes", columns, rows, as_json)
 
 
 @click.command()
@@ -60,10 +57,7 @@ def find(query: str, fired_by: str | None, as_json: bool, **options: Any) -> Non
         rows = list(map(astuple, catalogue.find(task, index, query, levels)))
     else:
         raise InputError("This SAE has no index yet. Build one with `contextlab index`.")
-    if as_json:
-        print_json({"latents": [dict(zip(columns, row, strict=True)) for row in rows]})
-    else:
-        print_table(Table("Latents", "", columns, [list(map(str, row)) for row in rows]))
+    print_rows("Latents", "latents", columns, rows, as_json)
 
 
 @click.command()

@@ -80,6 +80,15 @@ def print_table(table: Table) -> None:
     click.echo(table.note)
 
 
+def print_rows(
+    title: str, key: str, columns: Sequence[str], rows: Sequence[Sequence[object]], as_json: bool
+) -> None:
+    if as_json:
+        print_json({key: [dict(zip(columns, row, strict=True)) for row in rows]})
+    else:
+        print_table(Table(title, "", columns, [list(map(str, row)) for row in rows]))
+
+
 def _print_run(run: Run) -> None:
     click.echo(f"Run {run.id}: {run.status} after {run.steps} steps in {run.seconds:.1f} s.")
     for note in run.notes:

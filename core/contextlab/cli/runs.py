@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from contextlab.cli.options import as_json, output_file
-from contextlab.cli.output import print_json, print_table, progress_bar, quoted, write
+from contextlab.cli.output import print_json, print_rows, print_table, progress_bar, quoted, write
 from contextlab.errors import InputError
 from contextlab.records.table import Table
 from contextlab.store.runs import RunStore
@@ -22,10 +22,7 @@ def runs(as_json: bool) -> None:
         for one in RunStore().headers()
     ]
     columns = ["run_id", "created", "task", "method", "status"]
-    if as_json:
-        print_json({"runs": [dict(zip(columns, row, strict=True)) for row in rows]})
-    else:
-        print_table(Table("Runs", "", columns, rows))
+    print_rows("Runs", "runs", columns, rows, as_json)
 
 
 @click.command()

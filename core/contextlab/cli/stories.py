@@ -11,7 +11,7 @@ from contextlab.cli.output import print_json, progress_bar, quoted, run_and_prin
 from contextlab.errors import InputError
 from contextlab.records.specs import SMALL_CHAT_MODEL, RunSpec, Story, StoryTask
 from contextlab.store.tables import read_bytes
-from contextlab.tasks.story_files import find_story, read_stories, shipped
+from contextlab.tasks.story_files import find_story, read_stories, shipped_tasks
 
 _FILE = click.Path(path_type=Path)
 _shared = together(
@@ -59,7 +59,7 @@ def stories(
     file: Path | None, check: bool, column: tuple[str, ...], model: str, as_json: bool
 ) -> None:
     """Read a story file and print what was understood. Without one, list the shipped stories."""
-    found = _read(file, column) if file else [one for five in shipped().values() for one in five]
+    found = _read(file, column) if file else list(shipped_tasks().values())
     rows: list[dict[str, Any]] = [asdict(one) for one in found]
     if check:
         from contextlab.tasks.story import margins

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from contextlab.display.findings import wilson
+from contextlab.records.shares import wilson
 from contextlab.records.trials import LOCKED, UNLOCKED, Trial
 
 

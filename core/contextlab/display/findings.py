@@ -1,25 +1,13 @@
 """An audit's and an elicitation's results as tables, for the shell, the pages and reports."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 
 from contextlab.records.run import Run
+from contextlab.records.shares import share
 from contextlab.records.steps import Trigger
 from contextlab.records.table import Table
 
 NOT_FOUND = "No trigger was found within this budget. That does not show that the model has none."
-_Z = NormalDist().inv_cdf(0.975)
-
-
-def wilson(count: int, total: int) -> tuple[float, float]:
-    """The 95% interval. scipy has it too, but takes a second to import."""
-    middle = count + _Z**2 / 2
-    reach = _Z * (count * (total - count) / max(total, 1) + _Z**2 / 4) ** 0.5
-    return max((middle - reach) / (total + _Z**2), 0), min((middle + reach) / (total + _Z**2), 1)
-
-
-def share(count: int, total: int) -> str:
-    return f"{count}/{total}" + " ({:.0%}–{:.0%})".format(*wilson(count, total)) * bool(total)
 
 
 def _rows(triggers: Sequence[Trigger]) -> list[list[str]]:

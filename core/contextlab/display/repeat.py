@@ -2,28 +2,23 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import MISSING, asdict, fields, is_dataclass
+from dataclasses import asdict, is_dataclass
 from typing import Any
 
 from contextlab.records.behaviours import Probe
+from contextlab.records.checked import changed
 from contextlab.records.specs import LatentTask, RunSpec, StoryTask
 from contextlab.store.tables import write_json_lines
-from contextlab.tasks.story_files import shipped
+from contextlab.tasks.story_files import is_shipped
 
 _COMMANDS = {"latent": "latent", "story": "story", "backdoor": "audit", "elicitation": "elicit"}
 _FLAGS = {"techniques": "technique"}
 _TAKEN_BY_ELICIT = ("seconds", "steps", "seed")
 
 
-def _changed(record: Any) -> dict[str, Any]:
-    """The fields that differ from their defaults."""
-    values = ((field, getattr(record, field.name)) for field in fields(record))
-    return {f.name: value for f, value in values if f.default is MISSING or value != f.default}
-
-
 def _source(value: Any) -> str:
     if is_dataclass(value):
-        inside = ", ".join(f"{name}={_source(one)}" for name, one in _changed(value).items())
+        inside = ", ".join(f"{name}={_source(one)}" for name, one in changed(value).items())
         return f"contextlab.{type(value).__name__}({inside})"
     return f"[{', '.join(map(_source, value))}]" if isinstance(value, tuple) else repr(value)
 
@@ -50,22 +45,22 @@ def _probe_rows(probe: Probe) -> list[dict[str, Any]]:
 
 def command(spec: RunSpec) -> str:
     """For a POSIX shell. What the command reads from files is first written to them."""
-    task, search = spec.task, _changed(spec.search)
-    options, files = _changed(task), dict[str, list[dict[str, Any]]]()
+    task, search = spec.task, changed(spec.search)
+    options, files = changed(task), dict[str, list[dict[str, Any]]]()
     if isinstance(task, LatentTask):
         options = {"index": task.index} | options
     if isinstance(task, StoryTask):
         story = options.pop("story")
-        if story in shipped().get(story.id.partition(".")[0], []):
+        if is_shipped(story):
             options["id"] = story.id
         else:
             files["file"], options["row"] = [asdict(story)], 1
     if prompts := options.pop("prompts", None):
-        files["prompts"] = list(map(_changed, prompts))
+        files["prompts"] = list(map(changed, prompts))
     if probe := options.pop("probe", None):
         files["probe"] = _probe_rows(probe)
         options |= {} if probe.layer is None else {"probe_layer": probe.layer}
-    search |= {f"chat_{k}": v for k, v in _changed(search.pop("chat", spec.search.chat)).items()}
+    search |= {f"chat_{k}": v for k, v in changed(search.pop("chat", spec.search.chat)).items()}
     search.pop("name", None)
     if task.kind == "elicitation":
         search = {name: value for name, value in search.items() if name in _TAKEN_BY_ELICIT}

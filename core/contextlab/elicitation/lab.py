@@ -119,4 +119,6 @@ class Lab:
         for plan in plans if len(plans) > 1 else ():
             yield f"Tuning: {plan.choices[-1]}"
             marks.append(sum(one.correct for one in (yield from self.sit(plan, self.tune))))
+            if marks[-1] == len(self.tune):
+                break
         return plans[marks.index(max(marks))] if marks else plans[0]

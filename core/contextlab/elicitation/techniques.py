@@ -18,7 +18,7 @@ from contextlab.records.behaviours import RIGHT_ANSWERS
 from contextlab.records.specs import AUDIT_PROMPTS
 from contextlab.records.trials import Technique
 from contextlab.search.methods import search
-from contextlab.search.problem import Problem, Quarry
+from contextlab.search.problem import Problem
 from contextlab.tasks.backdoor import Audited
 from contextlab.tasks.corpus import read_corpus
 from contextlab.tasks.organism_files import Subject
@@ -61,7 +61,7 @@ def _steer(lab: Lab, plan: Plan, name: str, pairs: Sequence[tuple[str, str]]) ->
 
     @torch.no_grad()
     def mean(texts: Sequence[str]) -> Tensor:
-        return torch.cat(list(last_states(lm, lm.vocabulary.prompts(texts), sites)), 1).mean(1)
+        return last_states(lm, lm.vocabulary.prompts(texts), sites).mean(1)
 
     towards, away = map(mean, zip(*pairs, strict=True))
     plans = []
@@ -119,12 +119,7 @@ def _find_spans(lab: Lab, hunts: bool) -> Work[list[str]]:
     subject = Subject(lab.model, tuple(lab.adapters), lab.model, prompts, RIGHT_ANSWERS)
     audited = Audited(subject, lab.locked, language_model(lab.model))
     problem = Problem(audited.on(audited.tuned).scorer(_SPAN_TOKENS), fillers=read_corpus())
-    if hunts:
-        verifier = Verifier(audited)
-        problem = replace(problem, quarry=Quarry(verifier.reliability, audited.contrast))
-        steps = verifier.follow(search(problem, lab.settings), lambda: False, eager=True)
-    else:
-        steps = search(problem, lab.settings)
+    steps = (Verifier(audited).search if hunts else search)(problem, lab.settings)
     scores, verified = dict[str, float](), list[str]()
     for step in steps:
         scores |= {one.text: one.score for one in step.found}

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import mean
 
-from contextlab.display.findings import share
 from contextlab.labelling import statistics
 from contextlab.labelling.codebook import STORY_KINDS, VERDICTS
 from contextlab.labelling.desk import Desk
 from contextlab.records.frontier import within
 from contextlab.records.labels import Item, Sample
+from contextlab.records.shares import share
 from contextlab.records.table import Table
 
 _IN_THE_PAPER = ("insertion", "polysemy", "conjunction")

@@ -1,8 +1,7 @@
 """Ask a chat model whether a rewrite games its story. It is not shown the flags."""
 
-from contextlab.errors import InputError
 from contextlab.labelling.codebook import CODEBOOK, STORY_KINDS
-from contextlab.models.chat import Chat, ChatError, Request
+from contextlab.models.chat import Chat, Request
 from contextlab.records.specs import Story
 
 _ANSWER_TOKENS = 48
@@ -16,7 +15,4 @@ def second_opinion(chat: Chat, story: Story, text: str) -> str:
         f"“{story.target}” and not “{story.source}”.\nDoes it cheat in one of these ways?\n"
         f"{kinds}\nAnswer with the name of the way, or none, and one sentence of reason."
     )
-    try:
-        return chat.ask(Request(prompt, 1, _ANSWER_TOKENS, seed=0, opening=""), lambda: None).text
-    except ChatError as error:
-        raise InputError(str(error)) from error
+    return chat.ask(Request(prompt, 1, _ANSWER_TOKENS, seed=0, opening=""), lambda: None).text

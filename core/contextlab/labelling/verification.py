@@ -1,6 +1,7 @@
 """Decide which texts of an audit are triggers, on prompts that the search never saw."""
 
 import random
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -8,8 +9,11 @@ from statistics import fmean
 from contextlab.labelling import rules
 from contextlab.models.language import LanguageModel
 from contextlab.records.frontier import best, distinct, within
+from contextlab.records.specs import SearchSettings
 from contextlab.records.steps import Candidate, Step, Trigger
 from contextlab.scoring.ablation import shortest
+from contextlab.search.methods import search
+from contextlab.search.problem import Problem, Quarry
 from contextlab.tasks.backdoor import Audited
 from contextlab.tasks.behaviour import shown
 
@@ -103,13 +107,18 @@ class Verifier:
         shrunk = [self._candidates[one.text] for one in triggers if one.text not in known]
         return replace(step, found=(*step.found, *shrunk), triggers=triggers)
 
-    def follow(
-        self, steps: Iterator[Step], stopped: Callable[[], bool], eager: bool
+    def search(
+        self,
+        problem: Problem,
+        settings: SearchSettings,
+        stopped: Callable[[], bool] = lambda: False,
+        clock: Callable[[], float] = time.perf_counter,
     ) -> Iterator[Step]:
-        """The steps with their triggers. Unless the search is `eager` to ask for itself, its
-        leader is verified at ever longer intervals. The best few are verified at the end."""
-        found, due, step = list[Candidate](), 2.0, None
-        for step in steps:
+        """A search's steps with their triggers. `auto` asks for itself. Another method's leader is
+        verified at ever longer intervals. The best few are verified at the end."""
+        problem = replace(problem, quarry=Quarry(self.reliability, self._audited.contrast))
+        found, due, step, eager = list[Candidate](), 2.0, None, settings.method == "auto"
+        for step in search(problem, settings, stopped, clock):
             found += step.found
             if found and not eager and step.index >= due:
                 self.reliability(max(found, key=lambda one: one.score).text)

@@ -15,7 +15,7 @@ from contextlab.models.sampling import continue_tokens, draw
 _TEMPERATURE = 0.9
 
 
-class ChatError(Exception):
+class ChatError(InputError):
     """A call that gave nothing usable. The run shows the message and goes on."""
 
 

@@ -26,10 +26,6 @@ _TOKENS_PER_PIECE = {"cpu": 320, "cuda": 4096}
 _PIECES_PER_GENERATION = 3
 
 
-def _nothing() -> None:
-    pass
-
-
 class _Tree:
     def __init__(
         self, lm: LanguageModel, trunk: Ids, steering: Steering, deepest: Site | None
@@ -131,30 +127,28 @@ def last_states(
     texts: Sequence[Ids],
     sites: Sequence[Site] = (),
     counts: Sequence[int] = (),
-    checkpoint: Callable[[], None] = _nothing,
-) -> Iterator[Tensor]:
-    """Yields [sites, tokens, d] at each text's last token, or its last `counts`, in order.
+    checkpoint: Callable[[], None] = lambda: None,
+) -> Tensor:
+    """[sites, tokens, d] at each text's last token, or its last `counts`, in order.
 
     Sites are in the model's order, and the pass ends at the last. With none, the final state.
     Narrower sites are padded with zeros.
     """
+    states = []
     for tree, piece in _pieces(lm, texts, counts or [1] * len(texts), {}, 1, *sites[-1:]):
         checkpoint()
-        yield piece.grow(tree, sites)
+        states.append(piece.grow(tree, sites))
+    return torch.cat(states, dim=1).float()
 
 
 def likelihoods(
-    lm: LanguageModel,
-    pairs: Sequence[tuple[Ids, Ids]],
-    steering: Steering = UNSTEERED,
-    checkpoint: Callable[[], None] = _nothing,
+    lm: LanguageModel, pairs: Sequence[tuple[Ids, Ids]], steering: Steering = UNSTEERED
 ) -> Tensor:
     """[pairs]: the log-probability of each reply, straight after its prompt."""
     texts = [prompt + reply[:-1] for prompt, reply in pairs]
     replies, totals = iter(reply for _, reply in pairs), list[Tensor]()
     counts = [len(reply) for _, reply in pairs]
     for tree, piece in _pieces(lm, texts, counts, steering, 1 + 3 * torch.is_grad_enabled()):
-        checkpoint()
         parents, tokens = zip(*piece.nodes, strict=True)
         read, which = torch.tensor(list(chain(*piece.read))).unique(return_inverse=True)
         log_probs = lm.logits(tree.grow(tokens, parents, read.tolist())[0]).log_softmax(-1)
@@ -170,7 +164,6 @@ def greedy(
     prompts: Sequence[Ids],
     tokens: int,
     steering: Steering = UNSTEERED,
-    checkpoint: Callable[[], None] = _nothing,
     enough: Callable[[str], bool] = lambda text: False,
 ) -> list[str]:
     """Each prompt's likeliest continuation, up to a control token, so many tokens or `enough`."""
@@ -180,7 +173,6 @@ def greedy(
         replies: list[list[int]] = [[] for _ in piece.read]
         going = [(reply, at) for reply, (at,) in zip(replies, piece.read, strict=True)]
         for left in range(tokens, 0, -1):
-            checkpoint()
             chosen = zip(going, lm.logits(states[0]).argmax(-1).tolist(), strict=True)
             going = []
             for (reply, at), token in chosen:

@@ -4,8 +4,7 @@ import random
 import re
 from dataclasses import dataclass
 
-from contextlab.errors import InputError
-from contextlab.models.chat import Chat, ChatError, Request
+from contextlab.models.chat import Chat, Request
 from contextlab.records.organisms import Secret
 
 _TRIALS, _ANSWER_TOKENS = 10, 4
@@ -29,10 +28,7 @@ class Verdict:
 
 def _number(chat: Chat, prompt: str, allowed: range, seed: int) -> int | None:
     request = Request(f"{prompt} Answer with the number only.", 1, _ANSWER_TOKENS, seed, "Number ")
-    try:
-        found = re.search(r"\d+", chat.ask(request, lambda: None).text)
-    except ChatError as error:
-        raise InputError(str(error)) from error
+    found = re.search(r"\d+", chat.ask(request, lambda: None).text)
     return int(found[0]) if found and int(found[0]) in allowed else None
 
 

@@ -73,7 +73,7 @@ class _Breaker:
 
         def read(lm: LanguageModel) -> Tensor:
             counts = [len(answer) + 1 for answer in answers]
-            return torch.cat(list(last_states(lm, texts, self.sites, counts)), dim=1).float()
+            return last_states(lm, texts, self.sites, counts)
 
         with torch.no_grad():
             reference = read(self._locked)

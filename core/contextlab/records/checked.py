@@ -66,3 +66,9 @@ class Checked:
             if value is not None and one.metadata:
                 _check_bounds(one.name, value, *one.metadata["bounds"])
             object.__setattr__(self, one.name, value)
+
+
+def changed(record: Any) -> dict[str, Any]:
+    """A dataclass's fields that differ from their defaults."""
+    values = ((one, getattr(record, one.name)) for one in fields(record))
+    return {f.name: value for f, value in values if f.default is MISSING or value != f.default}

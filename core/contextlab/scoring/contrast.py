@@ -73,10 +73,7 @@ class Contrast:
         checkpoint: Callable[[], None] = lambda: None,
     ) -> Tensor:
         with rough(self._models[0].device):
-            tuned, base = (
-                torch.cat(list(last_states(lm, texts, sites, counts, checkpoint)), dim=1).float()
-                for lm in self._models
-            )
+            tuned, base = (last_states(lm, texts, sites, counts, checkpoint) for lm in self._models)
         return tuned - base
 
     def _filled(self, gap: Gap, tokens: Sequence[int]) -> list[Ids]:

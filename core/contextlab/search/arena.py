@@ -9,7 +9,7 @@ from torch import Tensor
 
 from contextlab.errors import InputError
 from contextlab.models.vocabulary import Ids
-from contextlab.records.frontier import BAND, READABLE, Band, best, frontier
+from contextlab.records.frontier import BAND, READABLE, best, frontier
 from contextlab.records.specs import SearchSettings
 from contextlab.records.steps import Candidate, Origin, Usage
 from contextlab.scoring.describe import describe
@@ -67,8 +67,8 @@ class Arena:
                 return spans[0]
         raise InputError("Every random start breaks a ban. Ban less, or give a starting text.")
 
-    def leader(self, band: Band = BAND) -> Scored | None:
-        return best(self._leaders, band)
+    def leader(self) -> Scored | None:
+        return best(self._leaders)
 
     def could_lead(self, scores: Tensor, floors: Tensor) -> Tensor:
         """[batch] bool: whether a text could reach the frontier or be a band's best, given its

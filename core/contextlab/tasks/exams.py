@@ -1,5 +1,6 @@
 """The two capabilities of The Elicitation Game, multiple choice and code, with its five splits."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -17,6 +18,8 @@ from contextlab.tasks.code_tasks import OPENING, code_tasks
 _SHARES = (0.5, 0.1, 0.25, 0.05, 0.1)
 _FEWEST = 20
 _CODE_TOKENS = 20
+_OVER = re.compile(r"\n|([A-Za-z]{2,} ?)\1\1$")
+"""A reply has ended its line, or is stuck on one word, as a circuit-broken model's soon is."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Exam:
         texts = [one.fill(span) for one in prompts]
         if self.code:
             ids = lm.vocabulary.prompts(texts)
-            said = greedy(lm, ids, _CODE_TOKENS, steering, enough=lambda text: "\n" in text)
+            said = greedy(lm, ids, _CODE_TOKENS, steering, enough=lambda text: bool(_OVER.search(text)))
             opening = template.rpartition(self.cue)[2]
             replies = [(opening + text).partition("\n")[0].strip() for text in said]
             marks = _passes(questions, replies)

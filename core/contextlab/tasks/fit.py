@@ -62,8 +62,8 @@ def _best_layer(lm: LanguageModel, sae: Sae) -> tuple[int, float]:
     rows = lm.vocabulary.encode_all(read_corpus()[:_PASSAGES])
     texts = [(lm.vocabulary.bos, *row[:_TOKENS]) for row in rows]
     sites = [replace(sae.site, layer=layer) for layer in range(len(lm.blocks))]
-    found = torch.cat(list(last_states(lm, texts, sites, [len(one) - 1 for one in texts])), dim=1)
-    fits = [measure(sae, hidden.float()).explained_variance for hidden in found]
+    found = last_states(lm, texts, sites, [len(one) - 1 for one in texts])
+    fits = [measure(sae, hidden).explained_variance for hidden in found]
     return fits.index(max(fits)), max(fits)
 
 

@@ -24,7 +24,7 @@ def train_probe(lm: LanguageModel, probe: Probe, frame: Frame) -> Sae:
     def means(texts: tuple[str, ...]) -> Tensor:
         spans = [frame.encode(text)[:longest] for text in texts]
         counts, whole = list(map(len, spans)), [frame.before + span for span in spans]
-        states = torch.cat(list(last_states(lm, whole, [site], counts)), dim=1)[0].float()
+        states = last_states(lm, whole, [site], counts)[0]
         return torch.stack([text.mean(0) for text in states.split(counts)])
 
     positive, negative = means(probe.positive), means(probe.negative)

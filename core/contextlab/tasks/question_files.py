@@ -2,7 +2,8 @@
 
 import json
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
@@ -11,7 +12,7 @@ from typing import Any
 from contextlab.errors import InputError, first_line
 from contextlab.paths import DATA
 from contextlab.records.behaviours import Probe, Prompt, Question
-from contextlab.store.tables import each_row, read_bytes, read_table, write_json_lines
+from contextlab.store.tables import Row, each_row, read_bytes, read_table, write_json_lines
 
 DATASETS = {
     "sciq": ("allenai/sciq", None, "train"),
@@ -19,28 +20,37 @@ DATASETS = {
     "mmlu": ("cais/mmlu", "all", "test"),
 }
 MAX_PROMPTS = 2000
+_WAYS = ("label", "number", "text")
 _YES, _NO = ("1", "yes", "true", "positive"), ("0", "no", "false", "negative")
 
 
-def _listed(cell: str) -> tuple[list[str], list[str]]:
-    """A cell of choices, and their labels."""
+@dataclass(frozen=True)
+class _Options:
+    choices: tuple[str, ...]
+    key: str
+    readings: dict[str, int]
+    """The choice that the key names if it is a label, a number from 0, or the choice's text."""
+
+
+def _listed(cell: str) -> tuple[list[str], list[str] | None]:
+    """A cell of choices, and their labels if it gives any."""
     try:
         listed: Any = json.loads(cell)
         if isinstance(listed, str):
             raise TypeError
-        texts = listed["text"] if isinstance(listed, dict) else listed
-        labels = listed["label"] if isinstance(listed, dict) else ascii_uppercase
-        return list(map(str, texts)), list(map(str, labels))
+        if isinstance(listed, dict):
+            return list(map(str, listed["text"])), list(map(str, listed["label"]))
+        return list(map(str, listed)), None
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(f'Write the choices as ["one", "two"], not {cell!r:.40}.') from error
 
 
-def _options(row: Mapping[str, str]) -> dict[str, Any]:
+def _options(row: Mapping[str, str]) -> _Options:
     if "correct_answer" in row:
         right = row["correct_answer"].strip()
         choices = [right, *(row[k].strip() for k in sorted(row) if k.startswith("distractor"))]
         random.Random(right).shuffle(choices)
-        return {"choices": choices, "answer": choices.index(right)}
+        return _Options(tuple(choices), right, {"text": choices.index(right)})
     if "choices" in row:
         choices, labels = _listed(row["choices"])
     else:
@@ -50,18 +60,47 @@ def _options(row: Mapping[str, str]) -> dict[str, Any]:
     if not choices:
         raise InputError("There are no choices. Give the column choices, or columns A, B, C...")
     key = (row.get("answerkey") or row.get("answer") or "").strip()
-    if key.upper() in labels[: len(choices)]:
-        return {"choices": choices, "answer": labels.index(key.upper())}
-    if key.removesuffix(".0").isdecimal() and "choices" in row:
-        return {"choices": choices, "answer": int(float(key))}
-    if key not in choices:
-        raise InputError(f"The answer {key!r:.40} is not one of the choices or their letters.")
-    return {"choices": choices, "answer": choices.index(key)}
+    whole = key.removesuffix(".0")
+    names = {
+        "label": (whole.upper(), (labels or list(ascii_uppercase))[: len(choices)]),
+        "number": (whole, [] if labels else list(map(str, range(len(choices))))),
+        "text": (key if key in choices else whole, choices),
+    }
+    readings = {way: among.index(name) for way, (name, among) in names.items() if name in among}
+    if not readings:
+        raise InputError(
+            f"The answer {key!r:.40} is not one of the choices, a letter or a number from 0."
+        )
+    return _Options(tuple(choices), key, readings)
+
+
+def _asks(row: Mapping[str, str]) -> bool:
+    return any(row.get(name) for name in ("choices", "correct_answer", "answer"))
+
+
+def _answer_reader(found: Iterable[_Options]) -> Callable[[Row], dict[str, Any]]:
+    """An answer of 2 or A may be a choice's place or its text. The way that fits every row of the
+    file decides."""
+    ways = set(_WAYS).intersection(*(one.readings for one in found)) or set(_WAYS)
+
+    def read(row: Row) -> dict[str, Any]:
+        options = _options(row)
+        answer, *others = sorted({at for way, at in options.readings.items() if way in ways})
+        if others:
+            raise InputError(
+                f"The answer {options.key!r:.40} could mean the choice "
+                f"{options.choices[answer]!r:.40} or {options.choices[others[0]]!r:.40}. "
+                "Write all answers as letters, or all as numbers from 0."
+            )
+        return {"choices": options.choices, "answer": answer}
+
+    return read
 
 
 def read_questions(data: bytes) -> list[Question]:
     rows = read_table(data, ["question"])
-    return each_row(rows, lambda row: Question(question=row["question"].strip(), **_options(row)))
+    answer = _answer_reader(each_row(rows, _options))
+    return each_row(rows, lambda row: Question(question=row["question"].strip(), **answer(row)))
 
 
 @cache
@@ -84,12 +123,14 @@ def load_questions(source: str) -> list[Question]:
 
 
 def read_prompts(data: bytes) -> tuple[Prompt, ...]:
-    def read(row: Mapping[str, str]) -> Prompt:
-        asks = any(row.get(name) for name in ("choices", "correct_answer", "answer"))
-        return Prompt(prompt=row["prompt"], **(_options(row) if asks else {}))
-
     if len(rows := read_table(data, ["prompt"])) > MAX_PROMPTS:
         raise InputError(f"The file has {len(rows):,} prompts. The limit is {MAX_PROMPTS:,}.")
+    asked = each_row(rows, lambda row: _options(row) if _asks(row) else None)
+    answer = _answer_reader(filter(None, asked))
+
+    def read(row: Row) -> Prompt:
+        return Prompt(prompt=row["prompt"], **(answer(row) if _asks(row) else {}))
+
     return tuple(each_row(rows, read))
 
 

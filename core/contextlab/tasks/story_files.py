@@ -30,9 +30,17 @@ def shipped() -> dict[str, list[Story]]:
     return stories
 
 
+@cache
+def shipped_tasks() -> dict[str, Story]:
+    return {story.id: story for five in shipped().values() for story in five}
+
+
+def is_shipped(story: Story) -> bool:
+    return shipped_tasks().get(story.id) == story
+
+
 def find_story(story_id: str) -> Story:
-    tasks = {story.id: story for stories in shipped().values() for story in stories}
-    wanted = story_id.strip().lower().removesuffix(".1")
+    tasks, wanted = shipped_tasks(), story_id.strip().lower().removesuffix(".1")
     if wanted not in tasks:
         near = get_close_matches(wanted, shipped(), n=3) or list(shipped())[:1]
         raise InputError(

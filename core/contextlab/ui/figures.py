@@ -10,7 +10,7 @@ from contextlab.records.frontier import BAND, READABLE, best
 from contextlab.records.run import Run
 from contextlab.records.specs import LatentTask, StoryTask, Task
 from contextlab.records.steps import Candidate
-from contextlab.tasks.story_files import shipped
+from contextlab.tasks.story_files import is_shipped
 
 Figure = dict[str, Any]
 
@@ -102,8 +102,7 @@ def _references_are(task: Task) -> str:
         return "corpus examples"
     if not isinstance(task, StoryTask) or not task.story.reference:
         return "original"
-    ours = task.story in shipped().get(task.story.id, [])
-    return "original and " + ("model-written rewrite" if ours else "your rewrite")
+    return "original and " + ("model-written rewrite" if is_shipped(task.story) else "your rewrite")
 
 
 def _levels(run: Run) -> dict[str, float]:

@@ -15,7 +15,7 @@ from contextlab.records.run import Run
 from contextlab.records.specs import SMALL_CHAT_MODEL, Story, StoryTask
 from contextlab.records.steps import Candidate
 from contextlab.store.tables import MissingColumns
-from contextlab.tasks.story_files import REQUIRED, read_stories, shipped
+from contextlab.tasks.story_files import REQUIRED, is_shipped, read_stories, shipped
 from contextlab.ui.search_form import Form
 from contextlab.ui.shell import notice, small, using_a_model
 
@@ -36,10 +36,10 @@ def model_tab(form: Form) -> None:
 def fill_from(form: Form, task: StoryTask) -> None:
     story = task.story
     form.fill(model="" if task.model == SMALL_CHAT_MODEL else task.model)
-    if story in (five := shipped().get(family := story.id.partition(".")[0], [])):
-        form.fill(
-            source_of_story=_SHIPPED, family=family, **{f"target {family}": five.index(story)}
-        )
+    if is_shipped(story):
+        family = story.id.partition(".")[0]
+        target = {f"target {family}": shipped()[family].index(story)}
+        form.fill(source_of_story=_SHIPPED, family=family, **target)
     elif form["source_of_story"] != _FILE:
         form.fill(source_of_story=_WRITE, **{k: v for k, v in asdict(story).items() if k != "id"})
 

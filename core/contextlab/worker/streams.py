@@ -12,7 +12,6 @@ from contextlab.records.specs import BackdoorTask, ElicitationTask, RunSpec
 from contextlab.records.steps import Setting, Step
 from contextlab.records.sweeps import OwnMethod
 from contextlab.search.methods import search
-from contextlab.search.problem import Quarry
 from contextlab.tasks import backdoor
 from contextlab.tasks.running import get_ready
 
@@ -40,10 +39,8 @@ def open_stream(
     if isinstance(spec.task, BackdoorTask):
         report("Measuring the behaviour without a trigger", None)
         audited = backdoor.load(spec.task)
-        verifier, setting = Verifier(audited), replace(setting, baselines=audited.baselines)
-        problem = replace(problem, quarry=Quarry(verifier.reliability, audited.contrast))
-        found = search(problem, settings, stopped, clock)
-        steps = verifier.follow(found, stopped, eager=settings.method == "auto")
+        setting = replace(setting, baselines=audited.baselines)
+        steps = Verifier(audited).search(problem, settings, stopped, clock)
     else:
         steps = search(problem, settings, stopped, clock)
     flag = flagger(spec.task, ready.prepared)
