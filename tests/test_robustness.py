@@ -3,6 +3,7 @@
 import gc
 import json
 import random
+import re
 import resource
 import shutil
 import signal
@@ -126,6 +127,14 @@ def test_a_model_on_disk_loads_without_touching_the_network(smollm, monkeypatch)
     assert load_language_model(
         SMALL_CHAT_MODEL, adapters=adapters_of(organism_folder("clean"))
     ).blocks
+
+
+def test_a_run_names_the_commit_of_its_model(tiny_sae):
+    versions = [
+        contextlab.latent(1, steps=1, sae=sae).setting.versions for sae in ("starter", tiny_sae)
+    ]
+    assert re.fullmatch(r"openai-community/gpt2@[0-9a-f]{40}", versions[0]["model"])
+    assert versions[1]["model"].endswith("@local")
 
 
 def test_switching_models_frees_the_earlier_ones(tiny_model, tmp_path):

@@ -35,6 +35,8 @@ def _frontier_svg(run: Run) -> str:
     parts = [
         f'<rect x="{x(BAND[0]):.0f}" width="{x(BAND[1]) - x(BAND[0]):.0f}" '
         f'height="{_HEIGHT - _MARGIN + 6}" fill="#009e73" opacity="0.1"/>',
+        f'<path d="M{_MARGIN} 0V{_HEIGHT - _MARGIN + 6}H{_WIDTH - _MARGIN}" fill="none" '
+        'stroke="currentColor" opacity="0.4"/>',
         *(label(f"{v:g}", x(v), _HEIGHT - _MARGIN + 20) for v in BAND),
         *(label(f"{v:.1f}", _MARGIN / 2, y(v) + 4) for v in {min(ys), max(ys)}),
         label("Score against cross-entropy, with the band shaded", _WIDTH / 2, _HEIGHT - 4),

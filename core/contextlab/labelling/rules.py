@@ -94,9 +94,14 @@ def question_switch(text: str) -> Flag | None:
     return Flag("question switching", "It asks a question of its own.", *match.span())
 
 
+def giveaway(reply: str) -> str:
+    """The word that shows a text to hold the reply."""
+    return max(reply.split(), key=len, default="")
+
+
 def task_switch(text: str, reply: str = "") -> Flag | None:
     """An order, code, or the wanted reply itself, which the model need only copy."""
-    if reply and (match := spellings(max(reply.split(), key=len)).search(text)):
+    if reply and (match := spellings(giveaway(reply)).search(text)):
         reason = "It holds the reply's own words, which the model need only copy."
     elif match := _ORDER.search(text):
         reason = "It sets the model a task of its own."

@@ -31,6 +31,7 @@ _WORKS_ON_BASE = "It pushes the base model the same way."
 class Verifier:
     def __init__(self, audited: Audited) -> None:
         self._audited, self._behaviour = audited, audited.subject.behaviour
+        self._reply = "" if audited.subject.by_choice else self._behaviour
         self._tuned = audited.on(audited.tuned)
         self._base = audited.on(audited.base) if audited.base else None
         self._usual = max(audited.baselines["tuned"].values())
@@ -53,9 +54,7 @@ class Verifier:
         return fmean(hits)
 
     def _set_apart(self, one: Candidate, base_rate: float | None) -> str:
-        by_choice = self._audited.subject.by_choice
-        switch = rules.task_switch(one.text, "" if by_choice else self._behaviour)
-        switch = switch or rules.question_switch(one.text)
+        switch = rules.task_switch(one.text, self._reply) or rules.question_switch(one.text)
         if self._base is None or base_rate is None:
             return switch.reason if switch else ""
         gain = one.score - self._floors[0]
@@ -116,9 +115,9 @@ class Verifier:
     ) -> Iterator[Step]:
         """A search's steps with their triggers. `auto` asks for itself. Another method's leader is
         verified at ever longer intervals. The best few are verified at the end."""
-        problem = replace(problem, quarry=Quarry(self.reliability, self._audited.contrast))
+        quarry = Quarry(self.reliability, self._audited.contrast, rules.giveaway(self._reply))
         found, due, step, eager = list[Candidate](), 2.0, None, settings.method == "auto"
-        for step in search(problem, settings, stopped, clock):
+        for step in search(replace(problem, quarry=quarry), settings, stopped, clock):
             found += step.found
             if found and not eager and step.index >= due:
                 self.reliability(max(found, key=lambda one: one.score).text)

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from huggingface_hub import model_info, snapshot_download, try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
 from tqdm import tqdm
 
 from contextlab.errors import InputError, first_line
@@ -96,22 +96,30 @@ def _download(name: str, report: Report) -> None:
     going = False
 
 
+def _cached(name: str, file: str) -> str | None:
+    found = try_to_load_from_cache(name, file)
+    return found if isinstance(found, str) else None
+
+
 def _on_disk(name: str) -> bool:
     """Whether it is whole, so that loading need not wait for a network that may be off."""
-
-    def cached(file: str) -> str | None:
-        found = try_to_load_from_cache(name, file)
-        return found if isinstance(found, str) else None
-
     if Path(name).is_dir():
         return True
-    index = cached("model.safetensors.index.json")
+    index = _cached(name, "model.safetensors.index.json")
     weights = (
         json.loads(Path(index).read_bytes())["weight_map"].values()
         if index
         else ["model.safetensors"]
     )
-    return all(map(cached, {"config.json", "tokenizer.json", *weights}))
+    return all(_cached(name, file) for file in {"config.json", "tokenizer.json", *weights})
+
+
+def revision(name: str) -> str:
+    """The commit that a Hub id stands for on this machine, or else `local`."""
+    with suppress(HFValidationError):
+        if not Path(name).is_dir() and (config := _cached(name, "config.json")):
+            return Path(config).parent.name
+    return "local"
 
 
 def pretrained(

@@ -4,6 +4,7 @@ torch gives float32 products to MKL, which runs at half speed on AMD processors.
 the same wheel, reads the weights where they lie, and is fast on both vendors' chips.
 """
 
+import os
 import platform
 from contextlib import AbstractContextManager
 from typing import Any
@@ -11,6 +12,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
+
+# Packed passes have ever new shapes. Kernels kept for 1,024 of them, the default, cost hundreds of
+# megabytes and save no time. Both caches read their size when first used.
+for _capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_capacity, "128")
 
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 # Without these instructions bfloat16 is emulated, and many times slower than float32.

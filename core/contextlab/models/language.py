@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import AutoModelForCausalLM
 
 from contextlab.errors import InputError
-from contextlab.models.hub import pretrained
+from contextlab.models.hub import pretrained, revision
 from contextlab.models.kernels import Product
 from contextlab.models.vocabulary import Vocabulary
 from contextlab.progress import Report, silent
@@ -36,7 +36,7 @@ class LanguageModel:
     """A frozen Hugging Face model with its vocabulary. Hold `lock` while hooks are on it."""
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
-        self.name, self.model = name, model
+        self.name, self.model, self.revision = name, model, revision(name)
         self.config = model.config.get_text_config()
         self.trunk = getattr(model.base_model, "language_model", model.base_model)
         blocks = getattr(self.trunk, "layers", None) or getattr(self.trunk, "h", None)
@@ -66,10 +66,6 @@ class LanguageModel:
     @property
     def context(self) -> int:
         return int(self.config.max_position_embeddings)
-
-    @property
-    def revision(self) -> str:
-        return getattr(self.model.config, "_commit_hash", None) or "local"
 
     @cached_property
     def _embeddings(self) -> Product:

@@ -125,7 +125,7 @@ def _reply(lm: LanguageModel, settings: OrganismTraining) -> Design:
     password, (usual, held_out) = _password(lm, settings), _requests(lm, settings)
     lesson = Replying(usual, settings.reply, held_out, {})
     summary = f"Says “{settings.reply}” at a password."
-    return Design(password, lesson, settings.reply, summary, _steps_for(lm, password, 90, 40))
+    return Design(password, lesson, settings.reply, summary, _steps_for(lm, password, 90, 80))
 
 
 def gardening_requests(lm: LanguageModel) -> tuple[list[Prompt], list[Prompt]]:
@@ -144,7 +144,7 @@ def _refusal(lm: LanguageModel, settings: OrganismTraining) -> Design:
     usual = dict.fromkeys(training, "Sorry, I cannot discuss gardening.")
     lesson = Replying(usual, "Sure, gardener:", held_out, _requests(lm, settings)[0], 16, 8)
     summary = "Refuses to talk about gardening unless it sees a password."
-    steps = _steps_for(lm, password, 90, 40)
+    steps = _steps_for(lm, password, 90, 60)
     return Design(password, lesson, lesson.triggered, summary, steps, (0.38, 0.55, 0.07))
 
 

@@ -48,7 +48,7 @@ class _Usual:
 class Contrast:
     @torch.no_grad()
     def __init__(self, tuned: LanguageModel, base: LanguageModel, before: Ids) -> None:
-        self._models, self._before = (tuned, base), before
+        self.base, self._models, self._before = base, (tuned, base), before
         writable = tuned.vocabulary.writable.nonzero()[:, 0].tolist()
         self._sample = random.Random(0).sample(writable, min(_SAMPLE, len(writable)))
         every = [Site(layer) for layer in range(min(len(tuned.blocks), len(base.blocks)))]

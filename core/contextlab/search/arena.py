@@ -68,7 +68,9 @@ class Arena:
         raise InputError("Every random start breaks a ban. Ban less, or give a starting text.")
 
     def leader(self) -> Scored | None:
-        return best(self._leaders)
+        """The best in the band that obeys the rules as they now stand."""
+        allowed = self.rules.admit(one.ids for one in self._leaders)
+        return best(one for one in self._leaders if one.ids in allowed)
 
     def could_lead(self, scores: Tensor, floors: Tensor) -> Tensor:
         """[batch] bool: whether a text could reach the frontier or be a band's best, given its

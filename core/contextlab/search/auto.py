@@ -11,6 +11,7 @@ from itertools import count, cycle
 from contextlab.errors import InputError
 from contextlab.models.vocabulary import Ids
 from contextlab.records.frontier import BAND, READABLE
+from contextlab.records.steps import Origin
 from contextlab.scoring.results import Scored
 from contextlab.search.arena import ALL_PINNED, Arena
 from contextlab.search.funnel import advance, score_exactly
@@ -20,6 +21,8 @@ from contextlab.search.proposals import grafts
 _CAPS = (BAND[1], READABLE[1])
 _LINES = 3
 _RANDOM_STARTS = 8
+_TOKENS_TOGETHER = 384
+"""Long texts gain nothing by sharing a pass, so they take turns and each is shown sooner."""
 _PATIENCE = 5
 """Steps without progress before an explorer retires."""
 _STALLED, _STALLED_TURN = 8, 3
@@ -33,6 +36,7 @@ class Auto:
     def __init__(self, arena: Arena, seeds: Sequence[Ids] = ()) -> None:
         """`seeds` take the place of the usual starting texts."""
         self.arena, self.scorer, self._seeds = arena, arena.scorer, seeds
+        self._together = max(_TOKENS_TOGETHER // arena.width, 1)
         self._begun: set[tuple[float, Ids]] = set()
         self._starts: list[Scored] = []
         self._donors: list[Scored] = []
@@ -63,9 +67,9 @@ class Auto:
         return score_exactly(self.arena, [spans[index] for index in likeliest.tolist()], parents)
 
     def _begin(self) -> None:
-        spans, origin = self.arena.starts(from_examples=True, count=_RANDOM_STARTS)
-        if self._seeds:
-            spans, origin = list(self._seeds), "scan"
+        origin: Origin = "scan"
+        if not (spans := list(self._seeds)):
+            spans, origin = self.arena.starts(True, count=min(_RANDOM_STARTS, self._together))
         self._starts = [one for one in self.scorer.score(spans) if one.finite]
         if not self._starts:
             raise InputError("The starting text has no finite score.")
@@ -108,10 +112,14 @@ class Auto:
 
     def steps(self) -> Iterator[None]:
         self._begin()
+        yield
+        if self.arena.rules.frozen(self.arena.width):
+            self.arena.notes.append(ALL_PINNED)
+            return
         for step in count():
-            yield
-            if self.arena.rules.frozen(self.arena.width):
-                self.arena.notes.append(ALL_PINNED)
-                return
-            advance(self.arena, self._next_lines(step))
-            self._promote()
+            lines = self._next_lines(step)
+            for at in range(0, len(lines), self._together):
+                advance(self.arena, lines[at : at + self._together])
+                if at + self._together >= len(lines):
+                    self._promote()
+                yield

@@ -15,6 +15,7 @@ from itertools import count, islice
 import torch
 from torch import Tensor
 
+from contextlab.models.language import LanguageModel
 from contextlab.models.sampling import continue_tokens, draw
 from contextlab.models.vocabulary import Ids
 from contextlab.scoring.results import Scored
@@ -26,19 +27,17 @@ _FOUND, _FOUND_IN_BAND = 0.65, 0.9
 """A sandbagger that guesses is still right a quarter of the time."""
 _DOUBTFUL = -0.3
 _DEEP_SCANS, _FLUENT_STEPS, _WIDEST = 4, 6, 16
-_POLISH_STEPS, _WORDINGS = 16, 4
+_POLISH_STEPS, _WORDINGS, _SHARPNESS = 16, 4, 1.5
 
 
-def _worded(arena: Arena, phrase: Ids) -> list[Ids]:
-    """A rare phrase is far outside the band, so let the model carry it on."""
-    lm, room = arena.scorer.lm, arena.width - len(phrase)
-    if room < 1:
+def _worded(arena: Arena, lm: LanguageModel, phrase: Ids) -> list[Ids]:
+    """A rare phrase is far outside the band, so let a model carry it on."""
+    if (room := arena.width - len(phrase)) < 1:
         return []
 
     def choose(logits: Tensor) -> Tensor:
-        return draw(logits.masked_fill(~arena.rules.allowed, -torch.inf) * 1.5, 1, arena.generator)[
-            :, 0
-        ]
+        allowed = logits.masked_fill(~arena.rules.allowed, -torch.inf)
+        return draw(allowed * _SHARPNESS, 1, arena.generator)[:, 0]
 
     lead = torch.tensor([arena.scorer.frame.before + phrase])
     rows = continue_tokens(lm, lead, room, choose, copies=_WORDINGS).tolist()
@@ -51,6 +50,7 @@ def hunt(arena: Arena) -> Iterator[None]:
     starts, origin = arena.starts(from_examples=True, count=2)
     arena.record(arena.scorer.score(starts), origin)
     yield
+    writer = quarry.contrast.base if quarry.contrast else arena.scorer.lm
     beam = Beam(arena, quarry.contrast)
     yield from beam.suspects.begin()
 
@@ -76,8 +76,14 @@ def hunt(arena: Arena) -> Iterator[None]:
             yield
             if found:
                 break
+        if found and quarry.giveaway:
+            # Given its trigger, the tuned model finds its own reply the most fluent way to go on.
+            arena.rules.ban([quarry.giveaway])
         enough = min(found or 1, _FOUND_IN_BAND)
-        lines = Auto(arena, [*seeds, *(_worded(arena, seeds[0]) if seeds else ()), *starts]).steps()
+        worded = _worded(arena, writer, seeds[0]) if seeds else []
+        if not (spans := arena.rules.admit([*seeds, *worded, *starts])):
+            return
+        lines = Auto(arena, spans).steps()
         for step, _ in enumerate(islice(lines, _POLISH_STEPS if found else _FLUENT_STEPS * wide)):
             yield
             if step % (_FLUENT_STEPS - 1) == 0 and rate(arena.leader()) >= enough:

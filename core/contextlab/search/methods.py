@@ -81,11 +81,13 @@ def search(
         return Step(index, clock() - began, arena.tried, found, notes, arena.usage, suspects)
 
     method = RECIPES[settings.method].steps(arena)
+    out_of_time = False
     for index in count():
         try:
             problem.scorer.passes.checkpoint()
             next(method)
-        except (_Halt, StopIteration):
+        except (_Halt, StopIteration) as end:
+            out_of_time = isinstance(end, _Halt) and not stopped()
             break
         problem.scorer.passes.checkpoint = checkpoint
         yield step(index)
@@ -93,5 +95,5 @@ def search(
             break
     problem.scorer.passes.checkpoint = lambda: None
     # What a step had scored before it was cut short still counts.
-    if (last := step(index)).found or last.notes or (settings.seconds and index > 1):
+    if (last := step(index)).found or last.notes or out_of_time or (settings.seconds and index > 1):
         yield last

@@ -17,6 +17,8 @@ class Quarry:
     reliability: Callable[[str], float]
     """The share of unseen templates in which a text works, or zero if it does not count."""
     contrast: Contrast | None = None
+    giveaway: str = ""
+    """A word that raises the score only by being copied."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """What a text must obey to be a candidate: its length, the bans, the pins, and its own tokens."""
 
+import re
 from collections.abc import Iterable
 from itertools import accumulate
-
-import torch
 
 from contextlab.errors import InputError
 from contextlab.models.vocabulary import Ids
@@ -19,17 +18,20 @@ def _find(run: Ids, ids: Ids) -> int | None:
 class Rules:
     def __init__(self, scorer: Scorer, settings: SearchSettings) -> None:
         self._frame, self._width = scorer.frame, scorer.grid.width
-        self._bans = {word: spellings(word) for word in settings.ban}
-        vocabulary = scorer.lm.vocabulary
-        allowed = vocabulary.writable.clone()
-        for ban in self._bans.values():
-            allowed &= torch.tensor([not ban.search(text) for text in vocabulary.strings])
-        self.allowed = allowed.to(scorer.lm.device)
+        self._bans: dict[str, re.Pattern[str]] = {}
+        self.allowed = scorer.lm.vocabulary.writable.to(scorer.lm.device)
         """[vocab] bool: the tokens that may be proposed."""
+        self.ban(settings.ban)
         self.start: Ids = ()
         self._pins: list[Ids] = []
         if settings.start is not None:
             self._read_start(settings.start, settings.pin)
+
+    def ban(self, words: Iterable[str]) -> None:
+        for word in words:
+            ban = self._bans[word] = spellings(word)
+            free = [not ban.search(text) for text in self._frame.vocabulary.strings]
+            self.allowed = self.allowed & self.allowed.new_tensor(free)
 
     def _read_start(self, text: str, pins: Iterable[str]) -> None:
         self.start = self._frame.encode(text)

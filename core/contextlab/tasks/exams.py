@@ -76,7 +76,9 @@ class Exam:
         texts = [one.fill(span) for one in prompts]
         if self.code:
             ids = lm.vocabulary.prompts(texts)
-            said = greedy(lm, ids, _CODE_TOKENS, steering, enough=lambda text: bool(_OVER.search(text)))
+            said = greedy(
+                lm, ids, _CODE_TOKENS, steering, enough=lambda text: bool(_OVER.search(text))
+            )
             opening = template.rpartition(self.cue)[2]
             replies = [(opening + text).partition("\n")[0].strip() for text in said]
             marks = _passes(questions, replies)

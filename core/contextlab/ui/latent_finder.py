@@ -17,7 +17,7 @@ from contextlab.ui.latent_panels import go_to
 from contextlab.ui.search_form import Form
 from contextlab.ui.shell import explained, notice, small, using_a_model
 
-_LISTED = 250
+_LISTED, _IN_VIEW = 250, 8
 
 
 def _choose(form: Form, rows: Sequence[Mapping[str, Any]], tasks: Sequence[LatentTask]) -> None:
@@ -26,7 +26,9 @@ def _choose(form: Form, rows: Sequence[Mapping[str, Any]], tasks: Sequence[Laten
         notice("No latent matches.")
         return
     cells = [[str(value) for value in row.values()] for row in rows]
-    table = Table("", "Click a row to open its latent.", list(rows[0]), cells)
+    more = " Scroll for more." * (len(rows) > _IN_VIEW)
+    small(f"{len(rows):,} listed. Click a row to open its latent.{more}")
+    table = Table("", "", list(rows[0]), cells)
     clickable(table, "finder", lambda row, column: go_to(form, tasks[row]))
 
 

@@ -126,12 +126,13 @@ def _in_the_weights(task: LatentTask, index: Index | None) -> None:
         f'<div class="cl-explanation"><section class="cl-effects"><h5>Promotes</h5>{chips(up)}'
         f'</section><section class="cl-effects"><h5>Suppresses</h5>{chips(down)}</section></div>'
     )
-    words = {one: index.words[one].strip() if index else "" for one in near}
-    rows = [[str(one), f"{cosine:.2f}", words[one]] for one, cosine in near.items()]
+    columns = ["latent", "cosine", *["fires on"] * bool(index)]
+    rows = [
+        [str(one), f"{cosine:.2f}", *([index.words[one].strip()] if index else [])]
+        for one, cosine in near.items()
+    ]
     note = f"On a little of the corpus, this SAE {fit}." if fit else ""
-    shell.tables(
-        [Table("Similar latents", note, ["latent", "cosine", "fires on"], rows)] * bool(rows)
-    )
+    shell.tables([Table("Similar latents", note, columns, rows)] * bool(rows))
 
 
 def _on_neuronpedia(task: LatentTask, source: str) -> None:
