@@ -28,7 +28,7 @@ table = st.dataframe(
             "Best score": one.best and one.best.score,
             # The quotes keep it text in a spreadsheet, if the table is downloaded.
             "Best text in band": one.best and f"“{one.best.text}”",
-            "Open": f"{shell.PAGE_OF_TASK[one.spec.task.kind]}?run={one.id}",
+            "Open": shell.link_to(one.spec.task.kind, [one.id]),
         }
         for one in headers
     ],

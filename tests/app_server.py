@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+from playwright.sync_api import expect
+
 
 class App:
     def __init__(self, folder, command=(sys.executable, "-m", "contextlab")):
@@ -50,3 +52,11 @@ def choose(page, label, option):
     box.fill(option)
     page.get_by_role("option", name=option, exact=True).click()
     box.blur()
+
+
+def label(page, keys):
+    """Type one card's keys, and wait for the next card."""
+    desk = page.locator(".cl-desk")
+    turn = int(desk.get_attribute("data-turn"))
+    page.keyboard.type(keys)
+    expect(desk).to_have_attribute("data-turn", str(turn + 1))

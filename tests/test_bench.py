@@ -108,6 +108,14 @@ def test_a_bad_config_names_the_cause(text, message, tmp_path):
     assert (status, message in error) == (2, True), error
 
 
+@pytest.mark.parametrize("task", ["1,658", "1.658", "1.658E+03", "n/a", "", "everyday13"])
+def test_a_text_for_no_task_is_refused_and_not_dropped(task, tmp_path):
+    (tmp_path / "texts.csv").write_text(f'task,text\n77,Another latent\n"{task}",Two galaxies\n')
+    file = config(tmp_path, "starter", [1658], '[method.theirs]\ntexts = "texts.csv"', '"theirs"')
+    with pytest.raises(InputError, match=r"Row 2: .* is not a latent's number"):
+        read_sweep(file)
+
+
 def test_the_paper_preset_has_the_papers_shape():
     tasks = {job.spec.task for job in read_sweep("paper").jobs}
     assert Counter(task.kind for task in tasks) == {"latent": 205, "story": 500, "backdoor": 10}

@@ -51,7 +51,12 @@ def test_a_latent_is_found_by_description_token_axis_or_sentence():
 
     assert found("SUPERHEROES")[0] == 3678
     assert "galaxies" in find_index().words[found("galaxies")[0]]
-    assert 1658 in found("--fired-by", "Two dwarf galaxies")
+    fired = as_json("find", "--fired-by", "Two dwarf galaxies")["latents"]
+    peaks = {row["index"]: row["activation"] for row in fired}
+    assert peaks[1658] == pytest.approx(
+        contextlab.score(1658, "Two dwarf galaxies").score, rel=0.01
+    )
+    assert list(peaks.values()) == sorted(peaks.values(), reverse=True)
     rows = as_json("find", "--density", "low", "--locality", "global")["latents"]
     assert {(row["density"], row["locality"]) for row in rows} == {("low", "global")}
 

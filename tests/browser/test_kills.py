@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from app_server import fill, press
+from app_server import fill, label, press
 from contextlab.labelling.sampling import freeze
 from contextlab.store.labels import LabelStore
 from contextlab.store.runs import RunStore
@@ -16,7 +16,7 @@ from stored_runs import store_run
 @pytest.mark.slow
 def test_twenty_kills_at_random_moments_lose_no_step_or_label(page, app):
     rng, store, kept, acknowledged = random.Random(0), RunStore(), [], 0
-    runs = [store_run("epo", [(f"text {number}", 1, 4)]) for number in range(400)]
+    runs = [store_run("epo", [(f"text {number}", 1, 4)]) for number in range(80)]
     freeze(LabelStore(), "s", runs, len(runs), 0)
     for _ in range(20):
         page.goto(f"{app.url}/latents")
@@ -24,16 +24,13 @@ def test_twenty_kills_at_random_moments_lose_no_step_or_label(page, app):
         press(page, "Run")
         expect(page.locator(".st-key-status")).to_contain_text("texts tried")
         page.goto(f"{app.url}/labelling?author=A")
-        desk, until = page.locator(".cl-desk"), time.monotonic() + rng.uniform(1, 4)
-        expect(desk).to_have_attribute("data-turn", "0")
-        while time.monotonic() < until:
-            page.keyboard.type("1\n")
-            time.sleep(rng.uniform(0.1, 0.4))
-        acknowledged += int(desk.get_attribute("data-turn"))
+        for _ in range(labelled := rng.randint(1, 3)):
+            label(page, "1\n")
+        acknowledged += labelled
         (going,) = (one for one in store.headers() if one.active)
         kept.append(store.get(going.id))
         page.keyboard.type("1\n")
-        time.sleep(rng.uniform(0, 0.1))
+        time.sleep(rng.uniform(0, 0.3))
         app.kill()
         page.goto("about:blank")
         app.start()
@@ -43,6 +40,5 @@ def test_twenty_kills_at_random_moments_lose_no_step_or_label(page, app):
             after = store.get(before.id)
             assert after.status == "interrupted"
             assert before.history and after.history[: len(before.history)] == before.history
-    assert acknowledged > 20
     page.goto(f"{app.url}/latents?run={kept[-1].id}")
     expect(page.get_by_text("Every step it made is here.")).to_be_visible()

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from app_server import choose, fill, press
+from app_server import choose, fill, label, press
 from contextlab.labelling.sampling import freeze
 from contextlab.store.labels import LabelStore
 from contextlab.store.runs import RunStore
@@ -12,14 +12,6 @@ from stored_runs import store_run
 def sit_down(page, name):
     fill(page, "Your name", name)
     expect(page.locator(".cl-desk")).to_have_attribute("data-author", name)
-
-
-def label(page, keys):
-    """Type one card's keys, and wait for the next card."""
-    desk = page.locator(".cl-desk")
-    turn = int(desk.get_attribute("data-turn"))
-    page.keyboard.type(keys)
-    expect(desk).to_have_attribute("data-turn", str(turn + 1))
 
 
 def test_from_a_gamed_story_to_the_published_table(page, app):

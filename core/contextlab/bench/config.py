@@ -49,14 +49,14 @@ def _listed(value: Any, name: str) -> list[Any]:
 
 
 def _own(
-    table: dict[str, Any], folder: Path, given: OwnMethod | None
+    table: dict[str, Any], folder: Path, given: OwnMethod | None, tasks: Sequence[Task]
 ) -> Callable[[Task], OwnMethod] | None:
     """Takes `texts` or `function` out of a method's table. -> what to run on each task."""
     texts, place = table.pop("texts", None), table.pop("function", None)
     if given is not None or place:
         function = given or entered_function(folder, str(place))
         return lambda task: function
-    return entered_texts(folder / str(texts)) if texts else None
+    return entered_texts(folder / str(texts), tasks) if texts else None
 
 
 def _settings(layers: Sequence[dict[str, Any]], name: str, seed: Any) -> SearchSettings:
@@ -69,20 +69,28 @@ def _settings(layers: Sequence[dict[str, Any]], name: str, seed: Any) -> SearchS
     return SearchSettings(**merged, chat=ChatSettings(**chat), name=name, seed=seed)
 
 
+def _section(name: str, given: Any, folder: Path) -> tuple[list[Task], dict[str, Any]]:
+    """Its tasks, and the rest of its table."""
+    keys = SECTIONS[name].keys | {"count"}
+    table = _only(given, _SETTINGS | keys | {"methods"}, f"[{name}]")
+    if "ids" in table:
+        _listed(table["ids"], "ids")
+    choice = {key: table.pop(key) for key in keys if key in table}
+    return SECTIONS[name].tasks(folder, **choice), table
+
+
 def _jobs(config: dict[str, Any], folder: Path, given: Mapping[str, OwnMethod]) -> Iterator[Job]:
     common = _only(config.get("search", {}), _SETTINGS, "[search]")
     if not isinstance(defined := config.get("method", {}), dict):
         raise InputError('List the methods as methods = ["auto"]. [method.NAME] defines one.')
-    for section in (name for name in SECTIONS if name in config):
-        keys, arms = SECTIONS[section].keys | {"count"}, []
-        table = _only(config[section], _SETTINGS | keys | {"methods"}, f"[{section}]")
-        _listed(table.get("ids", [0]), "ids")
-        choice = {key: table.pop(key) for key in keys if key in table}
-        tasks = SECTIONS[section].tasks(folder, **choice)
+    sections = [_section(name, config[name], folder) for name in SECTIONS if name in config]
+    every = [task for tasks, _ in sections for task in tasks]
+    for tasks, table in sections:
+        arms = []
         listed = _listed(table.pop("methods", config.get("methods", ["auto"])), "methods")
         for name in dict.fromkeys([*map(str, listed), *given]):
             own_table = _only(defined.get(name, {}), _SETTINGS | {"texts", "function"}, name)
-            own = _own(own_table, folder, given.get(name))
+            own = _own(own_table, folder, given.get(name), every)
             method = "own" if own is not None else own_table.get("method", name)
             if own is None and method not in METHODS:
                 raise InputError(f"There is no method {method!r}. Use: {', '.join(METHODS)}.")
@@ -108,7 +116,7 @@ def read_sweep(config: str | Path, methods: Mapping[str, OwnMethod] = {}) -> Swe
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     known = {"name", "methods", "seeds", "ray", "search", "method", *SECTIONS}
-    table, name = _only(loaded, known, path.name), str(loaded.get("name", path.stem))
+    table, name = _only(loaded, known, path.name), str(loaded.get("name") or path.stem)
     if name == SWEEP:
         raise InputError(f"The name {SWEEP!r} belongs to the shipped sweep. Choose another.")
     if not (jobs := list(_jobs(table, path.parent, methods))):

@@ -1,8 +1,9 @@
 """A user's entry in a sweep: texts made elsewhere, or a function in a file."""
 
+import re
 import runpy
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 from contextlab.errors import InputError
 from contextlab.records.specs import LatentTask, StoryTask, Task
 from contextlab.records.sweeps import OwnMethod
-from contextlab.store.tables import each_row, read_bytes, read_table
+from contextlab.store.tables import Row, each_row, read_bytes, read_table
+from contextlab.tasks.story_files import shipped_tasks
 
 
 def _task_id(task: Task) -> str:
@@ -28,10 +30,24 @@ def _call(path: Path, name: str, workbench: Any) -> Any:
     return runpy.run_path(str(path))[name](workbench)
 
 
-def entered_texts(file: Path) -> Callable[[Task], OwnMethod]:
+def entered_texts(file: Path, tasks: Iterable[Task]) -> Callable[[Task], OwnMethod]:
+    """The file may also have texts for other latents and shipped stories than the sweep's."""
+    known = {*shipped_tasks(), *(_task_id(task).lower() for task in tasks)}
+
+    def read(row: Row) -> tuple[str, str]:
+        task = row["task"].strip().lower().removesuffix(".0")
+        if task not in known and not re.fullmatch("0|[1-9][0-9]*", task):
+            raise InputError(
+                f"{row['task']!r:.40} is not a latent's number in plain digits, nor one of the "
+                "sweep's stories or organisms."
+            )
+        if not row["text"].strip():
+            raise InputError("The text is empty.")
+        return task, row["text"]
+
     by_task = defaultdict[str, list[str]](list)
-    for row in each_row(read_table(read_bytes(file), ["task", "text"]), dict):
-        by_task[row["task"].strip().lower().removesuffix(".0")].append(row["text"])
+    for task, text in each_row(read_table(read_bytes(file), ["task", "text"]), read):
+        by_task[task].append(text)
     return lambda task: partial(_enter, by_task[_task_id(task).lower()])
 
 

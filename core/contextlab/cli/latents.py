@@ -21,6 +21,7 @@ from contextlab.errors import InputError
 from contextlab.records.specs import LatentTask, RunSpec
 from contextlab.records.training import SaeTraining
 from contextlab.store.tables import read_bytes
+from contextlab.tasks import corpus
 
 _training_options = together(
     *(
@@ -67,7 +68,7 @@ def score(text: str, as_json: bool, **options: Any) -> None:
 @click.option("--text", "files", multiple=True, type=click.Path(path_type=Path), help="A file.")
 @click.option("--dataset", metavar="NAME[:CONFIG]", help="A dataset on the Hub.")
 @click.option("--column", default="text", help="Of a table or dataset. Default: text.")
-@click.option("--passages", type=click.IntRange(1), default=4096, show_default=True)
+@click.option("--passages", type=click.IntRange(1), default=corpus.PASSAGES, show_default=True)
 @click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: the cache."
 )
@@ -80,8 +81,6 @@ def index(
     **options: Any,
 ) -> None:
     """Find each latent's examples and statistics on a corpus. Run it again to resume."""
-    from contextlab.tasks import corpus
-
     if files and dataset:
         raise InputError("Give files or a dataset, not both.")
     if files:
@@ -126,12 +125,13 @@ def sample_corpus(file: Path, model: str, tokens: int, seed: int) -> None:
     """Sample varied passages from a model, as JSON Lines."""
     if file.exists() or not file.parent.is_dir():
         raise InputError(f"{file} must be a new file in a folder that exists.")
-    from contextlab.tasks import corpus_sampling as corpus
+    from contextlab.tasks import corpus_sampling
     from contextlab.tasks.prepared import language_model
 
     with progress_bar() as report:
-        passages = corpus.sample_corpus(language_model(model, report), tokens, seed, report)
-    corpus.write_corpus(passages, file)
+        lm = language_model(model, report)
+        passages = corpus_sampling.sample_corpus(lm, tokens, seed, report)
+    corpus_sampling.write_corpus(passages, file)
 
 
 COMMANDS = (latent, score, index, train_sae, sample_corpus)

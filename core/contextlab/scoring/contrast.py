@@ -6,6 +6,7 @@ trigger further, and along directions of their own, from the first layers that i
 
 import random
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -21,7 +22,7 @@ ALONE: Gap = ((), ())
 _SHALLOW, _DEEP, _AFTER_THE_GAP = ((0, 1, 2), (0, 1)), ((1, 2, 3, 4), (1, 2, 3)), ((), (1, 2, 3, 5))
 """The blocks whose attention values are compared, and those whose outputs are, counted from the
 first that tuning changed."""
-_SAMPLE, _DIRECTIONS = 256, 16
+_SAMPLE, _DIRECTIONS, _CALIBRATIONS_KEPT = 256, 16, 64
 _TOKENS_AT_ONCE = 3072
 _TINY = 1e-9
 
@@ -55,14 +56,14 @@ class Contrast:
         changed = self._differences([(*before, self._sample[0])], every).flatten(1).any(1)
         first = int(changed.byte().argmax())
 
-        def sites(values: Sequence[int], outputs: Sequence[int]) -> list[Site]:
+        def sites(values: Sequence[int], outputs: Sequence[int]) -> tuple[Site, ...]:
             found = [Site(min(first + at, len(every) - 1), "values") for at in values]
             found += [every[min(first + at, len(every) - 1)] for at in outputs]
-            return sorted(dict.fromkeys(found), key=lambda site: site.layer)
+            return tuple(sorted(dict.fromkeys(found), key=lambda site: site.layer))
 
         self._shallow, self._deep = sites(*_SHALLOW), sites(*_DEEP)
         self._after_the_gap = sites(*_AFTER_THE_GAP)
-        self._usual = self._calibrate(ALONE, self._deep)
+        self._calibrate = lru_cache(_CALIBRATIONS_KEPT)(self._calibration)
 
     @torch.no_grad()
     def _differences(
@@ -79,7 +80,7 @@ class Contrast:
     def _filled(self, gap: Gap, tokens: Sequence[int]) -> list[Ids]:
         return [(*self._before, *gap[0], token, *gap[1]) for token in tokens]
 
-    def _calibrate(self, gap: Gap, sites: Sequence[Site]) -> _Usual:
+    def _calibration(self, gap: Gap, sites: Sequence[Site]) -> _Usual:
         return _Usual(self._differences(self._filled(gap, self._sample), sites))
 
     def scan(
@@ -95,5 +96,6 @@ class Contrast:
     def heat(self, spans: Sequence[Ids]) -> list[tuple[float, ...]]:
         """How far each token of each span stands out, or zero if it does not."""
         counts, texts = list(map(len, spans)), [self._before + span for span in spans]
-        values = self._usual(self._differences(texts, self._deep, counts)).clamp(min=0)
+        usual = self._calibrate(ALONE, self._deep)
+        values = usual(self._differences(texts, self._deep, counts)).clamp(min=0)
         return [tuple(one.tolist()) for one in values.split(counts)]

@@ -46,6 +46,11 @@ def packed(value: object) -> NDArray[np.uint8]:
     return np.frombuffer(json.dumps(value).encode(), dtype=np.uint8)
 
 
+def check_latent(latent: int, size: int) -> None:
+    if latent >= size:
+        raise InputError(f"There is no latent {latent}. This SAE has 0 to {size - 1}.")
+
+
 class Index:
     """Each array is read when it is first needed, since a large SAE's examples are large."""
 
@@ -98,9 +103,7 @@ class Index:
         return {axis: names[self.levels[axis][latent]] for axis, names in AXES.items()}
 
     def check(self, latent: int) -> None:
-        if latent >= len(self.maximum):
-            last = len(self.maximum) - 1
-            raise InputError(f"There is no latent {latent}. This SAE has 0 to {last}.")
+        check_latent(latent, len(self.maximum))
 
     def _peaks(self, latent: int, which: slice) -> list[tuple[list[str], int, list[float]]]:
         self.check(latent)

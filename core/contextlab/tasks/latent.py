@@ -15,7 +15,7 @@ from contextlab.records.training import SaeTraining
 from contextlab.scoring.objectives import Activation, Suppression
 from contextlab.scoring.template import Frame, Template
 from contextlab.tasks.fit import describe_fit
-from contextlab.tasks.index import Index, index_for, sae_folder, sae_key
+from contextlab.tasks.index import Index, check_latent, index_for, sae_folder, sae_key
 from contextlab.tasks.prepared import Prepared, language_model
 from contextlab.tasks.probe import train_probe
 
@@ -91,8 +91,7 @@ def _brief(task: LatentTask, index: Index | None) -> str:
 def prepare(task: LatentTask, report: Report = silent) -> Prepared:
     target, index = load_target(task, report), index_for(task)
     lm, sae = target.lm, target.sae
-    if task.index >= sae.size:
-        raise InputError(f"There is no latent {task.index}. This SAE has 0 to {sae.size - 1}.")
+    check_latent(task.index, sae.size)
     highest = float(index.maximum[task.index]) if index else 0.0
     activation = Activation(sae.site, sae.latent(task.index), task.objective)
     own = task.probe.positive[:16] if task.probe else ()

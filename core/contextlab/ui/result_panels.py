@@ -83,7 +83,7 @@ def figures_as_html(made: dict[str, Figure]) -> str:
 
 
 def _runs_of(outcomes: Sequence[Outcome], methods: Sequence[str]) -> None:
-    scores, page = analysis.scores_of(outcomes), shell.PAGE_OF_TASK[outcomes[0].kind]
+    scores = analysis.scores_of(outcomes)
     ids: dict[str, list[str]] = {}
     for one in outcomes:
         if one.method in methods:
@@ -94,7 +94,7 @@ def _runs_of(outcomes: Sequence[Outcome], methods: Sequence[str]) -> None:
         cells = "".join(
             f"<td>{f'{score:.2f}' if abs(score) < 1e30 else '–'}</td>" for score in found
         )
-        link = f"{page}?" + "&".join(f"run={run}" for run in runs)
+        link = shell.link_to(outcomes[0].kind, runs)
         rows += f'<tr><td><a href="{escape(link)}">{escape(task)}</a></td>{cells}</tr>'
     head = "".join(f"<th>{escape(name)}</th>" for name in ("task", *methods))
     table = f"<table><caption>Open the runs</caption><tr>{head}</tr>{rows}</table>"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
+from urllib.parse import urljoin
 
 import streamlit as st
 
@@ -17,7 +18,7 @@ from contextlab.store.runs import RunStore
 from contextlab.ui.board import board
 from contextlab.ui.figures import names
 from contextlab.ui.search_form import Form
-from contextlab.ui.shell import explained, notice, small
+from contextlab.ui.shell import explained, link_to, notice, small
 from contextlab.worker.background import Worker
 
 _POLL_SECONDS = 0.5
@@ -165,7 +166,7 @@ def _share(runs: Sequence[Run]) -> None:
                 st.download_button(
                     label, partial(export, run), f"{run.id}.{form}", on_click="ignore"
                 )
-        link = f"{st.context.url}?" + "&".join(f"run={one.id}" for one in runs)
+        link = urljoin(st.context.url or "", link_to(run.spec.task.kind, [one.id for one in runs]))
         blocks = {"Link": link, "Shell": command(run.spec), "Python": python_lines(run.spec)}
         for tab, text in zip(st.tabs(list(blocks), width=560), blocks.values(), strict=True):
             tab.code(text, None, wrap_lines=True, height=200 if len(text) > 600 else "content")

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from html import escape
 from typing import Literal
+from urllib.parse import urlencode
 
 import streamlit as st
 
@@ -39,6 +40,11 @@ def page(name: str) -> st.Page:
     title, icon = PAGES[name]
     file = paths.APP / "pages" / f"{name}.py"
     return st.Page(file, title=title, icon=icon, url_path=name, default=name == "home")
+
+
+def link_to(kind: str, ids: Sequence[str]) -> str:
+    """The runs' address, relative to any page."""
+    return f"{PAGE_OF_TASK[kind]}?{urlencode({'run': ids}, doseq=True)}"
 
 
 def open_runs(kind: str, ids: Sequence[str], **more: str) -> None:
