@@ -18,10 +18,9 @@ from contextlab.cli.options import (
 )
 from contextlab.cli.output import print_json, progress_bar, quoted, run_and_print
 from contextlab.errors import InputError
-from contextlab.records.specs import LatentTask, RunSpec
+from contextlab.records.specs import INDEXED_PASSAGES, LatentTask, RunSpec
 from contextlab.records.training import SaeTraining
 from contextlab.store.tables import read_bytes
-from contextlab.tasks import corpus
 
 _training_options = together(
     *(
@@ -68,7 +67,7 @@ def score(text: str, as_json: bool, **options: Any) -> None:
 @click.option("--text", "files", multiple=True, type=click.Path(path_type=Path), help="A file.")
 @click.option("--dataset", metavar="NAME[:CONFIG]", help="A dataset on the Hub.")
 @click.option("--column", default="text", help="Of a table or dataset. Default: text.")
-@click.option("--passages", type=click.IntRange(1), default=corpus.PASSAGES, show_default=True)
+@click.option("--passages", type=click.IntRange(1), default=INDEXED_PASSAGES, show_default=True)
 @click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: the cache."
 )
@@ -81,6 +80,8 @@ def index(
     **options: Any,
 ) -> None:
     """Find each latent's examples and statistics on a corpus. Run it again to resume."""
+    from contextlab.tasks import corpus
+
     if files and dataset:
         raise InputError("Give files or a dataset, not both.")
     if files:

@@ -9,10 +9,10 @@ from textwrap import wrap
 
 from contextlab.errors import InputError, first_line
 from contextlab.paths import DATA
+from contextlab.records.specs import INDEXED_PASSAGES
 from contextlab.store.tables import as_typed, read_table, read_text
 from contextlab.tasks.index import OUR_CORPUS
 
-PASSAGES = 4096
 _CHARACTERS = 280
 _TABLES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
 
@@ -29,7 +29,7 @@ def read_corpus() -> Sequence[str]:
         return [json.loads(line)["text"] for line in lines]
 
 
-def our_corpus(limit: int = PASSAGES) -> Corpus:
+def our_corpus(limit: int = INDEXED_PASSAGES) -> Corpus:
     return Corpus(OUR_CORPUS, read_corpus()[:limit])
 
 
@@ -40,7 +40,9 @@ def _cut(name: str, texts: Iterable[str], limit: int) -> Corpus:
     return Corpus(name, kept)
 
 
-def from_files(files: Mapping[str, bytes], column: str = "text", limit: int = PASSAGES) -> Corpus:
+def from_files(
+    files: Mapping[str, bytes], column: str = "text", limit: int = INDEXED_PASSAGES
+) -> Corpus:
     """Plain text, or tables with a column of it."""
 
     def texts() -> Iterator[str]:
@@ -53,7 +55,7 @@ def from_files(files: Mapping[str, bytes], column: str = "text", limit: int = PA
     return _cut(", ".join(files), map(as_typed, texts()), limit)
 
 
-def from_dataset(name: str, column: str = "text", limit: int = PASSAGES) -> Corpus:
+def from_dataset(name: str, column: str = "text", limit: int = INDEXED_PASSAGES) -> Corpus:
     """NAME or NAME:CONFIG. Its first split is streamed, so only what is needed is fetched."""
     from datasets import load_dataset
 
