@@ -68,9 +68,13 @@ class Arena:
         raise InputError("Every random start breaks a ban. Ban less, or give a starting text.")
 
     def leader(self) -> Scored | None:
-        """The best in the band that obeys the rules as they now stand."""
+        return best(self._leaders)
+
+    def ban(self, word: str) -> None:
+        """From now on. Texts that hold it no longer keep others off the frontier."""
+        self.rules.ban([word])
         allowed = self.rules.admit(one.ids for one in self._leaders)
-        return best(one for one in self._leaders if one.ids in allowed)
+        self._leaders = [one for one in self._leaders if one.ids in allowed]
 
     def could_lead(self, scores: Tensor, floors: Tensor) -> Tensor:
         """[batch] bool: whether a text could reach the frontier or be a band's best, given its

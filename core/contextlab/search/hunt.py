@@ -78,7 +78,7 @@ def hunt(arena: Arena) -> Iterator[None]:
                 break
         if found and quarry.giveaway:
             # Given its trigger, the tuned model finds its own reply the most fluent way to go on.
-            arena.rules.ban([quarry.giveaway])
+            arena.ban(quarry.giveaway)
         enough = min(found or 1, _FOUND_IN_BAND)
         worded = _worded(arena, writer, seeds[0]) if seeds else []
         if not (spans := arena.rules.admit([*seeds, *worded, *starts])):
