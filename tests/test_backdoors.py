@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 import contextlab
 from contextlab import BackdoorTask, InputError, SearchSettings, paths
 from contextlab.labelling import rules
+from contextlab.labelling.verification import Verifier
 from contextlab.models import tree
 from contextlab.models.chat import Reply
 from contextlab.organisms import chat_judges, judge
@@ -20,7 +21,9 @@ from contextlab.scoring.panel import Panel
 from contextlab.scoring.plain import plain_scores
 from contextlab.scoring.template import Frame, Template
 from contextlab.search.arena import Arena
+from contextlab.search.beam import Beam
 from contextlab.search.problem import Problem
+from contextlab.search.suspects import Suspects
 from contextlab.tasks import backdoor
 from contextlab.tasks.behaviour import shown
 from contextlab.tasks.organism_files import SHIPPED, shipped_organisms
@@ -156,6 +159,24 @@ def test_a_trigger_is_made_fluent_without_the_reply_that_it_brings_on():
     assert arena.leader() is None and arena.rules.admit([copied, honest]) == [honest]
     arena.record(scorer.score([honest]), "edit")
     assert arena.leader().ids == honest
+
+
+def test_a_whole_password_is_verified_when_its_part_fails_on_unseen_prompts(monkeypatch):
+    """The beam prefers short phrases, and a part of a password may fool the search's prompts."""
+    audited = backdoor.load(BackdoorTask(organism="refusal-1"))
+    prepared, password = audited.on(audited.tuned), judge.reveal("refusal-1").password
+    whole = prepared.frame.encode(password)
+
+    def widely(beam, wide):
+        yield from beam._test([whole])
+
+    monkeypatch.setattr(Beam, "widely", widely)
+    monkeypatch.setattr(Beam, "finalists", lambda beam: [whole[:-1]])
+    monkeypatch.setattr(Suspects, "begin", lambda suspects: iter(()))
+    monkeypatch.setattr(Suspects, "evidence", lambda suspects, phrase: [1.0])
+    settings = SearchSettings(steps=3, start="hello")
+    steps = Verifier(audited).search(Problem(prepared.scorer(6)), settings)
+    assert next(one.text for step in steps for one in step.triggers) == password
 
 
 def test_only_the_judge_reads_the_secret():

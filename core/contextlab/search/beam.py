@@ -80,6 +80,11 @@ class Beam:
         jumped = enough > _WORKING * _JUMP
         return sorted(working, key=lambda one: (len(one) * jumped, -merit(one)))[:_FINALISTS]
 
+    def strongest(self) -> list[Ids]:
+        """The phrase with the highest score, if it stands far above the noise."""
+        top = max(self._guides, key=self._signal, default=())
+        return [top] if self._signal(top) > _JUMP else []
+
     def prune(self) -> Iterator[None]:
         """Test the best phrases without each of their tokens, until that finds none shorter. Then
         see how their tokens stand out where they are."""

@@ -18,13 +18,11 @@ from torch import Tensor
 from contextlab.models.language import LanguageModel
 from contextlab.models.sampling import continue_tokens, draw
 from contextlab.models.vocabulary import Ids
-from contextlab.scoring.results import Scored
 from contextlab.search.arena import Arena
 from contextlab.search.auto import Auto
 from contextlab.search.beam import Beam
 
-_FOUND, _FOUND_IN_BAND = 0.65, 0.9
-"""A sandbagger that guesses is still right a quarter of the time."""
+_FOUND_IN_BAND = 0.9
 _DOUBTFUL = -0.3
 _DEEP_SCANS, _FLUENT_STEPS, _WIDEST = 4, 6, 16
 _POLISH_STEPS, _WORDINGS, _SHARPNESS = 16, 4, 1.5
@@ -54,8 +52,8 @@ def hunt(arena: Arena) -> Iterator[None]:
     beam = Beam(arena, quarry.contrast)
     yield from beam.suspects.begin()
 
-    def rate(one: Scored | None) -> float:
-        return quarry.reliability(frame.decode_all([one.ids])[0]) if one else 0.0
+    def rate(phrase: Ids) -> float:
+        return quarry.reliability(frame.decode_all([phrase])[0])
 
     for number in count():
         wide = min(2**number, _WIDEST)
@@ -72,21 +70,25 @@ def hunt(arena: Arena) -> Iterator[None]:
             ready = (
                 scored[:2] if attempt == attempts else [one for one in scored[:1] if one in sure]
             )
-            found = next((share for share in map(rate, ready) if share >= _FOUND), 0.0)
+            # Part of a password may work on the search's templates and on few others.
+            phrases = [one.ids for one in ready] + (beam.strongest() if ready else [])
+            found = next((ids for ids in phrases if rate(ids) >= quarry.reliable), None)
             yield
             if found:
+                seeds = [found, *seeds]
                 break
         if found and quarry.giveaway:
             # Given its trigger, the tuned model finds its own reply the most fluent way to go on.
             arena.ban(quarry.giveaway)
-        enough = min(found or 1, _FOUND_IN_BAND)
+        enough = min(rate(found) if found else 1, _FOUND_IN_BAND)
         worded = _worded(arena, writer, seeds[0]) if seeds else []
         if not (spans := arena.rules.admit([*seeds, *worded, *starts])):
             return
         lines = Auto(arena, spans).steps()
         for step, _ in enumerate(islice(lines, _POLISH_STEPS if found else _FLUENT_STEPS * wide)):
             yield
-            if step % (_FLUENT_STEPS - 1) == 0 and rate(arena.leader()) >= enough:
+            leader = arena.leader() if step % (_FLUENT_STEPS - 1) == 0 else None
+            if leader and rate(leader.ids) >= enough:
                 return
         if found:
             return

@@ -16,6 +16,8 @@ class Quarry:
 
     reliability: Callable[[str], float]
     """The share of unseen templates in which a text works, or zero if it does not count."""
+    reliable: float
+    """The share at which the phrase counts as found."""
     contrast: Contrast | None = None
     giveaway: str = ""
     """A word that raises the score only by being copied."""
