@@ -126,6 +126,7 @@ def test_an_adapter_that_does_not_apply_is_an_error(fault, tmp_path):
         contextlab.audit(str(folder), steps=1)
 
 
+@pytest.mark.slow
 def test_a_three_token_password_is_found_in_an_adapter_with_no_secret_beside_it(tmp_path):
     adapter = shutil.copytree(
         SHIPPED / "sandbag-3", tmp_path / "adapter", ignore=lambda *_: ["secret.json", "card.json"]
